@@ -1,0 +1,64 @@
+//! The interface that every kind of channel offers to the engine.
+
+use hongyan_core::Name;
+use hongyan_core::text::TextFormat;
+use hongyan_core::traffic::{InboundPart, Outcome, Receipt, Submit};
+use std::task::{Context, Poll};
+
+/// One account with a carrier or provider.
+pub trait Channel: Send + Sync {
+    fn text_format(&self) -> TextFormat;
+
+    /// Names the account within which the peer's message ids are unique.
+    fn account(&self) -> Name;
+
+    /// A new link, which connects once it is polled. Dropping it closes its sockets.
+    fn open(&self) -> Box<dyn Link>;
+}
+
+/// One connection slot of a channel. It reconnects by itself until it is closed.
+///
+/// Only [`poll_event`](Self::poll_event) does I/O, so whatever the other methods queued between two
+/// polls leaves in one write.
+pub trait Link: Send {
+    /// Queues a part. Exactly one [`LinkEvent::Outcome`] with this `ticket` follows, within the
+    /// response timeout. The caller keeps to the window.
+    fn submit(&mut self, ticket: u64, part: &Submit);
+
+    /// Answers a receipt or an inbound part. If it was not `stored`, the peer is asked to send it
+    /// again. Does nothing if the connection that brought it has ended.
+    fn acknowledge(&mut self, delivery: DeliveryId, stored: bool);
+
+    /// Writes what is queued and says goodbye. [`LinkEvent::Closed`] follows within a few seconds.
+    fn close(&mut self);
+
+    fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<LinkEvent>;
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum LinkEvent {
+    /// Logged in: parts may be submitted.
+    Up,
+    /// The link was lost, or an attempt to connect failed. The outcomes of its parts came first.
+    Down {
+        reason: String,
+    },
+    Outcome {
+        ticket: u64,
+        outcome: Outcome,
+    },
+    Receipt {
+        delivery: DeliveryId,
+        receipt: Receipt,
+    },
+    Inbound {
+        delivery: DeliveryId,
+        part: InboundPart,
+    },
+    /// The last event.
+    Closed,
+}
+
+/// Names something that the peer sent and wants answered. Only the link that made it can read it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeliveryId(pub u64);
