@@ -2,11 +2,33 @@
 //!
 //! Nothing here reads a clock, a socket or a database: time and chance come in as arguments.
 
-pub mod number;
-pub mod text;
-pub mod traffic;
+#[macro_use]
+pub mod words;
 
+pub mod breaker;
+pub mod callback;
+pub mod event;
+pub mod example;
+pub mod hash;
+pub mod id;
+pub mod inbound;
+pub mod message;
+pub mod notation;
+pub mod number;
+pub mod pace;
+pub mod policy;
+pub mod progress;
+pub mod status;
+pub mod text;
+pub mod time;
+pub mod traffic;
+pub mod turns;
+
+pub use id::{EventId, InboundId, MessageId};
+pub use message::{Class, Lane, Message, Record, Text};
 pub use number::Number;
+pub use status::Status;
+pub use time::Time;
 
 /// A short string that is cheap to copy: the name of a tenant or channel, a carrier's id or code.
 pub type Name = smol_str::SmolStr;
