@@ -1,0 +1,131 @@
+//! What a message carries: its `data_coding`, and the three ways to carry a long text.
+
+use super::pdu::{Message, esm, tag, write_tlv};
+use hongyan_core::text::{self, Alphabet, udh};
+use hongyan_core::traffic::{Concat, Content};
+use serde::Deserialize;
+
+/// How a text that is too long for one part is sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LongTexts {
+    /// In parts, each with a header in front of its content.
+    #[default]
+    Udh,
+    /// In parts, each with the three `sar_*` parameters.
+    Sar,
+    /// Whole, in `message_payload`, for the carrier to cut.
+    Payload,
+}
+
+/// One part's content, ready to be put in a message.
+#[derive(Clone, Copy, Debug)]
+pub struct UserData<'a> {
+    pub alphabet: Alphabet,
+    pub content: &'a [u8],
+    pub concat: Option<Concat>,
+}
+
+/// Lays out user data. Its buffers are kept from one message to the next.
+#[derive(Default)]
+pub(super) struct Packer {
+    with_header: Vec<u8>,
+    tlvs: Vec<u8>,
+}
+
+impl Packer {
+    /// Fills in the content of `message`. `None` if no field can hold so much.
+    pub(super) fn pack<'a>(
+        &'a mut self,
+        mut message: Message<'a>,
+        data: UserData<'a>,
+        long_texts: LongTexts,
+        default_alphabet: Alphabet,
+    ) -> Option<Message<'a>> {
+        let (data_coding, one_part) = match data.alphabet {
+            Alphabet::Ucs2 => (8, 140),
+            Alphabet::Latin1 if default_alphabet != Alphabet::Latin1 => (3, 160),
+            Alphabet::Ascii if default_alphabet != Alphabet::Ascii => (1, 160),
+            _ => (0, 160),
+        };
+        message.data_coding = data_coding;
+        self.tlvs.clear();
+        self.tlvs.extend_from_slice(message.tlvs);
+        let mut bytes = data.content;
+        match data.concat {
+            Some(concat) if long_texts == LongTexts::Sar => {
+                write_tlv(
+                    tag::SAR_MSG_REF_NUM,
+                    &concat.reference.to_be_bytes(),
+                    &mut self.tlvs,
+                );
+                write_tlv(tag::SAR_TOTAL_SEGMENTS, &[concat.total], &mut self.tlvs);
+                write_tlv(tag::SAR_SEGMENT_SEQNUM, &[concat.index], &mut self.tlvs);
+            }
+            Some(concat) => {
+                message.esm_class |= esm::UDH;
+                self.with_header.clear();
+                self.with_header.extend_from_slice(&udh::header(concat));
+                self.with_header.extend_from_slice(bytes);
+                bytes = &self.with_header;
+            }
+            None => {}
+        }
+        if bytes.len() <= one_part {
+            message.short_message = bytes;
+        } else {
+            u16::try_from(bytes.len()).ok()?;
+            write_tlv(tag::MESSAGE_PAYLOAD, bytes, &mut self.tlvs);
+        }
+        message.tlvs = &self.tlvs;
+        Some(message)
+    }
+}
+
+/// Reads the content of a message in any of the three forms. `default_alphabet` is what the peer
+/// means by `data_coding` 0.
+pub(super) fn unpack(
+    message: &Message<'_>,
+    default_alphabet: Alphabet,
+) -> (Content, Option<Concat>) {
+    let user_data = message.user_data();
+    let (concat, bytes) = match message.esm_class & esm::UDH {
+        0 => (None, user_data),
+        _ => match udh::split(user_data) {
+            Some(split) => split,
+            // There is no telling where the text starts, so all of it is kept.
+            None => return (Content::Binary(user_data.to_vec()), None),
+        },
+    };
+    let content = match alphabet(message.data_coding, default_alphabet) {
+        Some(alphabet) => Content::Text(text::decode(bytes, alphabet)),
+        None => Content::Binary(bytes.to_vec()),
+    };
+    (content, concat.or_else(|| sar_place(message)))
+}
+
+fn sar_place(message: &Message<'_>) -> Option<Concat> {
+    udh::place(
+        message.tlv_number(tag::SAR_MSG_REF_NUM)?.try_into().ok()?,
+        message
+            .tlv_number(tag::SAR_TOTAL_SEGMENTS)?
+            .try_into()
+            .ok()?,
+        message
+            .tlv_number(tag::SAR_SEGMENT_SEQNUM)?
+            .try_into()
+            .ok()?,
+    )
+}
+
+/// `None` for binary data and for alphabets that we cannot read.
+fn alphabet(data_coding: u8, default: Alphabet) -> Option<Alphabet> {
+    match data_coding {
+        0x01 => Some(Alphabet::Ascii),
+        0x03 => Some(Alphabet::Latin1),
+        // From 0x10 up these are GSM's own values, passed through: flash, class and waiting signs.
+        0x00 | 0x10..=0x13 | 0xC0..=0xDF | 0xF0..=0xF3 | 0xF8..=0xFB => Some(default),
+        0x08 | 0x18..=0x1B | 0xE0..=0xEF => Some(Alphabet::Ucs2),
+        _ => None,
+    }
+}
