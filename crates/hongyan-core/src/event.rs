@@ -1,0 +1,127 @@
+//! The JSON that tenants are sent or pull. It is written once, so every retry carries the same bytes.
+
+use crate::inbound::Inbound;
+use crate::progress::{Entry, Fault};
+use crate::words::as_text;
+use crate::{Class, InboundId, MessageId, Name, Number, Record, Status, Time};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+#[derive(Serialize)]
+struct Envelope<'a, T> {
+    #[serde(rename = "type", serialize_with = "as_text")]
+    kind: std::fmt::Arguments<'a>,
+    #[serde(serialize_with = "as_text")]
+    timestamp: Time,
+    data: T,
+}
+
+/// What went wrong, as events and the API show it.
+#[derive(Serialize)]
+pub struct Error<'a> {
+    pub code: Fault,
+    pub detail: &'static str,
+    pub raw: Option<&'a Name>,
+}
+
+impl Entry {
+    pub fn error(&self) -> Option<Error<'_>> {
+        self.fault.map(|code| Error { code, detail: code.detail(), raw: self.raw.as_ref() })
+    }
+}
+
+#[derive(Serialize)]
+struct StatusData<'a> {
+    #[serde(serialize_with = "as_text")]
+    id: MessageId,
+    version: Option<u32>,
+    #[serde(serialize_with = "as_text")]
+    to: Number,
+    status: Status,
+    class: Class,
+    parts: u8,
+    channel: Option<&'a Name>,
+    tag: Option<&'a Name>,
+    reference: Option<&'a str>,
+    metadata: Option<&'a RawValue>,
+    error: Option<Error<'a>>,
+}
+
+#[derive(Serialize)]
+struct ReceivedData<'a> {
+    #[serde(serialize_with = "as_text")]
+    id: InboundId,
+    from: &'a str,
+    to: &'a str,
+    text: &'a str,
+    binary: Option<String>,
+    parts: u8,
+    incomplete: bool,
+    channel: &'a str,
+}
+
+fn render(word: &str, timestamp: Time, data: impl Serialize) -> String {
+    let mut json = Vec::with_capacity(320);
+    serde_json::to_writer(&mut json, &Envelope { kind: format_args!("message.{word}"), timestamp, data })
+        .expect("these types always serialise");
+    String::from_utf8(json).expect("JSON is UTF-8")
+}
+
+/// `message.delivered` and its like, for one change in a message's timeline.
+pub fn status_changed(record: &Record, change: &Entry) -> String {
+    let message = &record.message;
+    let data = StatusData {
+        id: message.id,
+        version: change.version,
+        to: message.to,
+        status: change.status,
+        class: message.class,
+        parts: record.parts(),
+        channel: record.progress.last_attempt().map(|attempt| &attempt.channel),
+        tag: message.tag.as_ref(),
+        reference: message.reference.as_deref(),
+        metadata: message.metadata.as_deref().and_then(|json| serde_json::from_str(json).ok()),
+        error: change.error(),
+    };
+    render(change.status.as_str(), change.at, data)
+}
+
+/// `message.received`.
+pub fn received(id: InboundId, channel: &str, inbound: &Inbound, at: Time) -> String {
+    let data = ReceivedData {
+        id,
+        from: &inbound.from,
+        to: &inbound.to,
+        text: &inbound.text,
+        binary: (!inbound.binary.is_empty()).then(|| hex::encode(&inbound.binary)),
+        parts: inbound.parts,
+        incomplete: inbound.incomplete,
+        channel,
+    };
+    render("received", at, data)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Message, example};
+    use serde_json::{Value, json};
+
+    #[test]
+    fn an_event_holds_the_tenants_metadata_unchanged_and_no_text() {
+        let metadata = r#"{"order":12345678901234567890123}"#;
+        let mut record = example::record(Message { reference: Some("a\"b".into()), metadata: Some(metadata.into()), ..example::message(255) });
+        record.progress.wake(record.progress.expires_at());
+        let event = status_changed(&record, record.progress.trouble().unwrap());
+        assert!(event.contains(metadata));
+        let mut event: Value = serde_json::from_str(&event).unwrap();
+        event["data"]["metadata"].take();
+        let error = json!({"code": "expired", "detail": Fault::Expired.detail(), "raw": null});
+        let data = json!({
+            "id": "msg_00000000000000ff", "version": 2, "to": "+8613800000001", "status": "expired",
+            "class": "transactional", "parts": 1, "channel": null, "tag": null, "reference": "a\"b",
+            "metadata": null, "error": error,
+        });
+        assert_eq!(event, json!({"type": "message.expired", "timestamp": "2027-01-16T08:00:00.000Z", "data": data}));
+    }
+}

@@ -1,0 +1,121 @@
+//! Joins the parts of long texts from phones.
+
+use crate::traffic::{Content, InboundPart};
+use crate::Name;
+use serde::{Deserialize, Serialize};
+
+/// A whole text from a phone, or as much of it as came in time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inbound {
+    pub from: Name,
+    pub to: Name,
+    pub text: String,
+    /// Content that is not text.
+    pub binary: Vec<u8>,
+    pub parts: u8,
+    pub incomplete: bool,
+}
+
+impl Inbound {
+    /// `None` for no parts.
+    pub fn join(parts: &[InboundPart]) -> Option<Self> {
+        let first = parts.first()?;
+        let (mut units, mut binary) = (Vec::new(), Vec::new());
+        for part in parts {
+            match &part.content {
+                Content::Text(text) => units.extend(text),
+                Content::Binary(bytes) => binary.extend(bytes),
+            }
+        }
+        let total = first.concat.map_or(1, |concat| concat.total);
+        Some(Self {
+            from: first.from.clone(),
+            to: first.to.clone(),
+            text: String::from_utf16_lossy(&units),
+            binary,
+            parts: total,
+            incomplete: parts.len() < total.into(),
+        })
+    }
+}
+
+/// The parts so far under one sender, recipient, reference and total.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assembly {
+    /// In order.
+    parts: Vec<InboundPart>,
+    /// The text that was last completed here, whose parts a carrier may still repeat.
+    previous: Vec<InboundPart>,
+}
+
+impl Assembly {
+    /// Returns a text that this part completes, or that it pushes out by reusing the reference.
+    pub fn add(&mut self, part: InboundPart) -> Option<Inbound> {
+        let index = |part: &InboundPart| part.concat.map(|concat| concat.index);
+        let total = part.concat.map_or(1, |concat| concat.total);
+        match self.parts.binary_search_by_key(&index(&part), index) {
+            Ok(at) if self.parts[at] == part => None,
+            Ok(_) => {
+                let displaced = self.release();
+                self.parts = vec![part];
+                displaced
+            }
+            Err(at) => {
+                self.parts.insert(at, part);
+                if self.parts.len() < total.into() {
+                    return None;
+                }
+                self.previous = std::mem::take(&mut self.parts);
+                Inbound::join(&self.previous)
+            }
+        }
+    }
+
+    /// What has come, unless it only repeats parts of the text before.
+    pub fn release(&self) -> Option<Inbound> {
+        let is_new = self.parts.iter().any(|part| !self.previous.contains(part));
+        Inbound::join(&self.parts).filter(|_| is_new)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::traffic::Concat;
+
+    fn part(index: u8, total: u8, units: &[u16]) -> InboundPart {
+        InboundPart {
+            from: "13800000001".into(),
+            to: "10690000".into(),
+            content: Content::Text(units.to_vec()),
+            concat: Some(Concat { reference: 7, total, index }),
+        }
+    }
+
+    /// The texts that come out, with `…` after an incomplete one, when the wait ends after the last part.
+    fn texts(total: u8, parts: &[(u8, &str)]) -> Vec<String> {
+        let mut assembly = Assembly::default();
+        let mut out: Vec<_> = parts
+            .iter()
+            .filter_map(|(index, text)| assembly.add(part(*index, total, &text.encode_utf16().collect::<Vec<_>>())))
+            .collect();
+        out.extend(assembly.release());
+        out.into_iter().map(|inbound| inbound.text + if inbound.incomplete { "…" } else { "" }).collect()
+    }
+
+    #[test]
+    fn parts_are_joined_in_order_and_never_mixed_between_texts() {
+        assert_eq!(texts(3, &[(3, "c"), (1, "a"), (2, "b")]), ["abc"]);
+        assert_eq!(texts(3, &[(3, "c"), (1, "a")]), ["ac…"]);
+        assert_eq!(texts(2, &[(1, "a"), (1, "a"), (2, "b"), (2, "b")]), ["ab"]);
+        assert_eq!(texts(2, &[(1, "a"), (2, "b"), (1, "a"), (2, "y")]), ["ab", "ay"]);
+        assert_eq!(texts(2, &[(1, "a"), (1, "x"), (2, "y")]), ["a…", "xy"]);
+    }
+
+    #[test]
+    fn a_surrogate_pair_cut_by_the_phone_is_mended() {
+        let mut assembly = Assembly::default();
+        assembly.add(part(1, 2, &[0xD83D]));
+        assert_eq!(assembly.add(part(2, 2, &[0xDE00])).unwrap().text, "😀");
+    }
+}
