@@ -1,0 +1,125 @@
+//! What every back end offers. All calls block, and each takes a batch.
+
+use crate::{Changes, DeadEvent, EventPage, Key, Page, Parked, Post, Result, Search, Unmatched};
+use hongyan_core::callback::Endpoint;
+use hongyan_core::id::IdSource;
+use hongyan_core::progress::Term;
+use hongyan_core::{EventId, Lane, MessageId, Name, Record, Time};
+use smallvec::SmallVec;
+
+pub trait Store: Send + Sync {
+    /// The node's one writer.
+    fn writer(&self) -> Result<Box<dyn Writer>>;
+
+    /// Sees whatever was committed before each call, and never holds up the writer.
+    fn reader(&self) -> Result<Box<dyn Reader>>;
+
+    /// Takes the lease on a connection slot, unless it is held.
+    fn acquire(&self, slot: &str) -> Result<Option<Term>>;
+
+    /// Ends a lease. What is still claimed under it becomes an [orphan](Writer::orphans).
+    fn release(&self, term: Term) -> Result<()>;
+}
+
+/// One transaction at a time: `begin`, reads, then `commit`, or `abort` after any error.
+///
+/// Whatever a read returns stays unchanged by others until the transaction ends.
+pub trait Writer: Send {
+    /// Makes ids above every one that is stored.
+    fn ids(&mut self) -> Result<IdSource>;
+
+    fn begin(&mut self) -> Result<()>;
+
+    /// For each key, the newest messages that may have it. Keys are hashes: the caller checks.
+    fn find(&mut self, keys: &[Key], now: Time) -> Result<Vec<Candidates>>;
+
+    /// Leaves out those that do not exist or cannot be read.
+    fn load(&mut self, ids: &[MessageId]) -> Result<Vec<Record>>;
+
+    /// For each lane, up to so many of its first messages, due or not.
+    fn heads(&mut self, lanes: &[(Lane, usize)]) -> Result<Vec<Vec<Queued>>>;
+
+    /// Messages whose time to wake has come. Fewer than `limit` means that there are no more.
+    fn overdue(&mut self, now: Time, limit: usize) -> Result<Vec<MessageId>>;
+
+    /// Messages claimed under a lease that has ended.
+    fn orphans(&mut self, limit: usize) -> Result<Vec<MessageId>>;
+
+    fn parked(&mut self, keys: &[i64]) -> Result<Vec<Parked>>;
+
+    /// The parked items that fall due first, due or not.
+    fn first_parked(&mut self, limit: usize) -> Result<Vec<Parked>>;
+
+    /// For each endpoint, up to so many of its first waiting events, due or not.
+    fn outbox(&mut self, endpoints: &[(Endpoint, usize)]) -> Result<Vec<Vec<(Time, Post)>>>;
+
+    /// A tenant's dead events, oldest first: one, or any.
+    fn dead(&mut self, tenant: &str, only: Option<EventId>, limit: usize) -> Result<Vec<Post>>;
+
+    /// Deletes a small slice of what was made before `cutoff`, sparing live messages and events
+    /// that are still to be posted. Returns whether there is more.
+    fn purge(&mut self, cutoff: Time) -> Result<bool>;
+
+    fn survey(&mut self) -> Result<Survey>;
+
+    /// Returns once all of it is on disk.
+    fn commit(&mut self, changes: &Changes) -> Result<()>;
+
+    fn abort(&mut self);
+
+    /// Whether the back end has work of its own, of which it does a slice in each commit.
+    fn has_chores(&self) -> bool;
+}
+
+pub type Candidates = SmallVec<[MessageId; 2]>;
+
+/// The most that [`Writer::find`] returns for a key.
+pub const MOST_CANDIDATES: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Queued {
+    pub due: Time,
+    pub id: MessageId,
+    pub parts: u8,
+}
+
+/// Where there is work.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Survey {
+    /// Those that are not empty.
+    pub lanes: Vec<(Lane, Backlog)>,
+    /// Those with waiting events, and when the first is due.
+    pub endpoints: Vec<(Endpoint, Time)>,
+    pub tallies: Tallies,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Backlog {
+    pub depth: i64,
+    pub first_due: Time,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tallies {
+    pub awaiting_retry: i64,
+    pub failed: i64,
+    pub waiting_events: i64,
+    pub dead_events: i64,
+    pub unmatched_receipts: i64,
+}
+
+pub trait Reader: Send {
+    fn message(&mut self, id: MessageId) -> Result<Option<Record>>;
+
+    /// Newest first.
+    fn search(&mut self, search: &Search) -> Result<Page<Record>>;
+
+    /// A tenant's events in the order of their commits.
+    fn events(&mut self, tenant: &str, after: Option<i64>, limit: usize) -> Result<EventPage>;
+
+    /// Newest first, from below the id `before`.
+    fn dead_events(&mut self, tenant: Option<&Name>, before: i64, limit: usize) -> Result<Page<DeadEvent>>;
+
+    /// Newest first, from below the id `before`.
+    fn unmatched(&mut self, before: i64, limit: usize) -> Result<Page<Unmatched>>;
+}

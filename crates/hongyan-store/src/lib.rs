@@ -1,0 +1,19 @@
+//! The store: messages, their queues and their events, changed together in one synced commit.
+//!
+//! A back end only reads and writes. What a change means is decided in `hongyan-core`.
+
+mod changes;
+mod error;
+mod interface;
+mod key;
+mod query;
+mod sqlite;
+#[cfg(test)]
+mod suite;
+
+pub use changes::*;
+pub use error::{Error, Result};
+pub use interface::*;
+pub use key::Key;
+pub use query::*;
+pub use sqlite::Sqlite;

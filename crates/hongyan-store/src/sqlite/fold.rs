@@ -1,0 +1,46 @@
+//! Writes a frozen generation of the journal to the tables, a slice in each commit.
+//!
+//! In order of id, a generation's rows share pages; and a message that changed three times is
+//! written once. A crash in the middle is harmless, since the journal goes only at the end.
+
+use super::Sql;
+use super::recent::Recent;
+use super::runs::{Builder, Runs};
+use crate::Result;
+use hongyan_core::MessageId;
+use rusqlite::{Connection, params};
+
+const LEAST_ROWS: usize = 192;
+
+pub(super) struct Fold {
+    ids: std::vec::IntoIter<MessageId>,
+    run: Builder,
+}
+
+impl Fold {
+    pub(super) fn new(db: &Connection, recent: &Recent) -> Result<Self> {
+        let mut ids: Vec<_> = recent.frozen.progress.keys().copied().collect();
+        ids.sort_unstable();
+        Ok(Self { ids: ids.into_iter(), run: Builder::of_pairs(db, recent.frozen.pairs.clone())? })
+    }
+
+    /// Does more than `arrived` new rows will need, so that it ends before the next generation is
+    /// full. Returns whether it has ended.
+    pub(super) fn step(&mut self, db: &Connection, recent: &Recent, runs: &mut Runs, arrived: usize) -> Result<bool> {
+        if self.ids.len() == 0 {
+            let ended = self.run.step(db, runs, arrived)?;
+            if ended {
+                db.run("DELETE FROM journal WHERE position <= ?", [recent.frozen.through])?;
+            }
+            return Ok(ended);
+        }
+        let mut upsert = db.prepare_cached("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?, ?)")?;
+        for id in self.ids.by_ref().take(LEAST_ROWS + 2 * arrived) {
+            if !recent.active.progress.contains_key(&id) {
+                let filed = &recent.frozen.progress[&id];
+                upsert.execute(params![id.0, filed.tenant.as_str(), filed.status as u8, filed.wake, filed.state])?;
+            }
+        }
+        Ok(false)
+    }
+}

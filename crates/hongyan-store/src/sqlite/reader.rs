@@ -1,0 +1,137 @@
+//! Connections that only read.
+
+use super::recent::Filed;
+use super::{Shared, Sql, count, decoded, messages, name, outbox, runs};
+use crate::{DeadEvent, Event, EventPage, Key, Page, Reader, Result, Search, Unmatched};
+use hongyan_core::{EventId, MessageId, Name, Record, Status};
+use rusqlite::{Connection, params};
+use std::cmp::Reverse;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+/// A search looks at no more messages than this for one page.
+const MOST_EXAMINED: usize = 50_000;
+const MOST_CANDIDATES: usize = 4096;
+
+pub(super) struct SqliteReader {
+    pub db: Connection,
+    pub shared: Arc<Shared>,
+}
+
+impl SqliteReader {
+    fn values(&self, key: Key, range: RangeInclusive<i64>, limit: usize) -> Result<Vec<i64>> {
+        let recent = self.shared.recent.read().scan(key).collect();
+        // One snapshot, so that a merge cannot take a run away in the middle.
+        let snapshot = self.db.unchecked_transaction()?;
+        runs::search(&snapshot, key, range, limit, recent)
+    }
+
+    fn tenants(&self, only: Option<&Name>) -> Result<Vec<Name>> {
+        match only {
+            Some(tenant) => Ok(vec![tenant.clone()]),
+            None => self.db.all("SELECT DISTINCT tenant FROM lanes", [], |row| name(row, 0)),
+        }
+    }
+
+    /// The highest ids that may match, in falling order.
+    fn candidates(&self, search: &Search, ids: &Range<i64>, limit: usize) -> Result<Vec<i64>> {
+        let key = search.to.map(Key::recipient).or(search.reference.as_deref().map(Key::reference));
+        if let Some(key) = key {
+            return Ok(self.values(key, !(ids.end - 1)..=!ids.start, limit)?.into_iter().map(|value| !value).collect());
+        }
+        if search.tenant.is_none() && search.status.is_none() {
+            let sql = "SELECT id FROM messages WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT ?";
+            return self.db.all(sql, [ids.start, ids.end, count(limit)], |row| row.get(0));
+        }
+        let wanted = |id: MessageId, filed: &Filed| {
+            ids.contains(&id.0)
+                && search.status.is_none_or(|status| status == filed.status)
+                && search.tenant.as_ref().is_none_or(|tenant| *tenant == filed.tenant)
+        };
+        let mut found: Vec<_> = self.shared.recent.read().select(wanted).map(|id| id.0).collect();
+        // One snapshot, so that a fold cannot move a row from a status not yet read to one already read.
+        let snapshot = self.db.unchecked_transaction()?;
+        for tenant in self.tenants(search.tenant.as_ref())? {
+            for &status in search.status.as_ref().map_or(Status::ALL, std::slice::from_ref) {
+                let sql = "SELECT id FROM progress WHERE status = ? AND tenant = ? AND id >= ? AND id < ? ORDER BY id DESC LIMIT ?";
+                let params = params![status as u8, tenant.as_str(), ids.start, ids.end, count(limit)];
+                found.extend(snapshot.all(sql, params, |row| row.get::<_, i64>(0))?);
+            }
+        }
+        found.sort_unstable_by_key(|&id| Reverse(id));
+        found.dedup();
+        found.truncate(limit);
+        Ok(found)
+    }
+}
+
+impl Reader for SqliteReader {
+    fn message(&mut self, id: MessageId) -> Result<Option<Record>> {
+        let recent = self.shared.recent.read().progress(id).map(|filed| filed.state.clone());
+        let progress = messages::progress(&self.db, id, recent.as_deref())?;
+        let both = messages::message(&self.db, id)?.zip(progress);
+        Ok(both.map(|(message, progress)| Record { message: message.into(), progress }))
+    }
+
+    fn search(&mut self, search: &Search) -> Result<Page<Record>> {
+        let (mut found, mut ids) = (Vec::new(), search.ids.clone());
+        let (mut examined, mut batch) = (0, search.limit + 1);
+        while !ids.is_empty() {
+            if examined >= MOST_EXAMINED {
+                return Ok(Page { items: found, next: Some(ids.end) });
+            }
+            let candidates = self.candidates(search, &ids, batch)?;
+            for &id in &candidates {
+                found.extend(self.message(MessageId(id))?.filter(|record| search.matches(record)));
+                if found.len() > search.limit {
+                    break;
+                }
+            }
+            if found.len() > search.limit || candidates.len() < batch {
+                break;
+            }
+            ids.end = candidates[batch - 1];
+            examined += batch;
+            batch = (batch * 4).min(MOST_CANDIDATES);
+        }
+        Ok(Page::cut(found, search.limit, |record| record.message.id.0))
+    }
+
+    fn events(&mut self, tenant: &str, after: Option<i64>, limit: usize) -> Result<EventPage> {
+        let purged = || self.db.first("SELECT last FROM purged_events WHERE tenant = ?", [tenant], |row| row.get::<_, i64>(0));
+        loop {
+            let from = after.or(purged()?).unwrap_or(0);
+            let mut events = Vec::new();
+            for id in self.values(Key::events(tenant), from.saturating_add(1)..=i64::MAX, limit)? {
+                let body = self.db.first("SELECT body FROM events WHERE id = ? AND tenant = ?", params![id, tenant], |row| row.get(0))?;
+                events.extend(body.map(|body| (id, Event { id: EventId(id), tenant: tenant.into(), body })));
+            }
+            // Asked last, since retention may have passed the cursor meanwhile.
+            if purged()? <= Some(from) {
+                return Ok(EventPage::Events(events));
+            } else if after.is_some() {
+                return Ok(EventPage::Gone);
+            }
+        }
+    }
+
+    fn dead_events(&mut self, tenant: Option<&Name>, before: i64, limit: usize) -> Result<Page<DeadEvent>> {
+        let tenants = match tenant {
+            Some(tenant) => vec![tenant.clone()],
+            None => self.db.all("SELECT DISTINCT tenant FROM outbox WHERE due = 9223372036854775807", [], |row| name(row, 0))?,
+        };
+        let mut dead = Vec::new();
+        for tenant in tenants {
+            dead.extend(outbox::newest_dead(&self.db, &tenant, before, limit + 1)?);
+            dead.sort_by_key(|post| Reverse(post.event.id));
+            dead.truncate(limit + 1);
+        }
+        Ok(Page::cut(dead, limit, |post| post.event.id.0))
+    }
+
+    fn unmatched(&mut self, before: i64, limit: usize) -> Result<Page<Unmatched>> {
+        let sql = "SELECT id, heard FROM unmatched WHERE id < ? ORDER BY id DESC LIMIT ?";
+        let found = self.db.all(sql, [before, count(limit + 1)], |row| Ok(Unmatched { id: row.get(0)?, heard: decoded(row, 1)? }))?;
+        Ok(Page::cut(found, limit, |it| it.id))
+    }
+}

@@ -1,0 +1,114 @@
+//! What the journal holds, kept in memory: the newest progress of messages, and the newest keys.
+//!
+//! Whoever reads looks here first and in the tables second. Something leaves memory only after it
+//! is committed to the tables, so that order never misses it.
+
+use crate::{Key, Result};
+use foldhash::HashMap;
+use hongyan_core::progress::Stage;
+use hongyan_core::{MessageId, Name, Record, Status};
+use serde::{Deserialize, Serialize};
+
+/// A row of `progress`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Filed {
+    pub tenant: Name,
+    pub status: Status,
+    pub wake: Option<i64>,
+    #[serde(with = "serde_bytes")]
+    pub state: Box<[u8]>,
+}
+
+impl Filed {
+    pub(super) fn new(Record { message, progress }: &Record, scratch: &mut Vec<u8>) -> Result<Self> {
+        let wake = match progress.stage() {
+            Stage::Claimed { term } => Some(-term.0),
+            _ => progress.wakes_at().map(|at| at.0),
+        };
+        scratch.clear();
+        *scratch = postcard::to_extend(progress, std::mem::take(scratch))?;
+        Ok(Self { tenant: message.tenant.clone(), status: progress.status(), wake, state: scratch[..].into() })
+    }
+}
+
+/// A key and what it leads to. Values are read in rising order, so a message's id is stored with
+/// its bits inverted (newest first) and an event's as it is (oldest first).
+pub(super) type Pair = (Key, i64);
+
+/// A row of `journal`.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub progress: Vec<(MessageId, Filed)>,
+    pub pairs: Vec<Pair>,
+}
+
+#[derive(Default)]
+pub(super) struct Generation {
+    pub progress: HashMap<MessageId, Filed>,
+    pub pairs: Vec<Pair>,
+    /// For the keys that the writer looks up: the place of the newest pair, and from each pair the
+    /// place of the one before.
+    newest: HashMap<Key, u32>,
+    earlier: Vec<Option<u32>>,
+    /// The position of its last row in the journal.
+    pub through: i64,
+    pub bytes: usize,
+}
+
+impl Generation {
+    pub(super) fn absorb(&mut self, position: i64, bytes: usize, entry: Entry) {
+        self.progress.extend(entry.progress);
+        for pair in entry.pairs {
+            let place = self.pairs.len() as u32;
+            self.earlier.push(pair.0.horizon().and_then(|_| self.newest.insert(pair.0, place)));
+            self.pairs.push(pair);
+        }
+        (self.through, self.bytes) = (position, self.bytes + bytes);
+    }
+
+    /// Keeps its tables' room for the next generation, which then need not grow them step by step.
+    pub(super) fn clear(&mut self) {
+        self.progress.clear();
+        self.pairs.clear();
+        self.newest.clear();
+        self.earlier.clear();
+        self.bytes = 0;
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Recent {
+    pub active: Generation,
+    /// The generation before, while it is being written to the tables.
+    pub frozen: Generation,
+}
+
+impl Recent {
+    pub(super) fn progress(&self, id: MessageId) -> Option<&Filed> {
+        self.active.progress.get(&id).or_else(|| self.frozen.progress.get(&id))
+    }
+
+    /// The messages whose newest progress passes the test.
+    pub(super) fn select(&self, test: impl Fn(MessageId, &Filed) -> bool + Copy) -> impl Iterator<Item = MessageId> {
+        let passes = move |(&id, filed)| test(id, filed).then_some(id);
+        let frozen = self.frozen.progress.iter().filter_map(passes);
+        let active = self.active.progress.iter().filter_map(passes);
+        active.chain(frozen.filter(|id| !self.active.progress.contains_key(id)))
+    }
+
+    /// The values of a key that has a horizon, newest first.
+    pub(super) fn look_up(&self, key: Key) -> impl Iterator<Item = i64> {
+        [&self.active, &self.frozen].into_iter().flat_map(move |generation| {
+            let earlier = |&place: &u32| generation.earlier[place as usize];
+            let places = std::iter::successors(generation.newest.get(&key).copied(), earlier);
+            places.map(|place| generation.pairs[place as usize].1)
+        })
+    }
+
+    /// The values of any key, in no order. A pass over two generations takes a tenth of a
+    /// millisecond, which is cheaper than indexing keys that are seldom searched.
+    pub(super) fn scan(&self, key: Key) -> impl Iterator<Item = i64> {
+        let pairs = self.active.pairs.iter().chain(&self.frozen.pairs);
+        pairs.filter(move |pair| pair.0 == key).map(|pair| pair.1)
+    }
+}
