@@ -1,0 +1,196 @@
+//! The checks that every message passes, whichever door it came by.
+
+use crate::plan::Plan;
+use crate::{Code, Refusal, Tenant};
+use hongyan_core::callback::normal_url;
+use hongyan_core::message::Idempotency;
+use hongyan_core::text::count_parts;
+use hongyan_core::{Class, Message, MessageId, Name, Number, Status, Text, Time};
+use std::time::Duration;
+
+pub mod limits {
+    use hongyan_core::time::DAY;
+    use std::time::Duration;
+
+    pub const BATCH: usize = 1000;
+    pub const PARTS: usize = 20;
+    pub const METADATA_BYTES: usize = 4096;
+    pub const REFERENCE_BYTES: usize = 255;
+    pub const IDEMPOTENCY_KEY_BYTES: usize = 255;
+    pub const TAG_BYTES: usize = 64;
+    pub const SENDER_BYTES: usize = 20;
+    pub const SHORTEST_TTL: Duration = Duration::from_secs(1);
+    pub const LONGEST_TTL: Duration = DAY.saturating_mul(30);
+    pub const FURTHEST_SCHEDULE: Duration = DAY.saturating_mul(366);
+    /// Messages that wait for a commit.
+    pub const UNCOMMITTED: usize = 50_000;
+}
+
+#[derive(Clone, Default)]
+pub struct Request {
+    pub to: String,
+    pub text: String,
+    pub from: Option<String>,
+    pub class: Option<Class>,
+    pub tag: Option<String>,
+    pub reference: Option<String>,
+    /// Valid JSON.
+    pub metadata: Option<String>,
+    pub callback_url: Option<String>,
+    pub send_at: Option<Time>,
+    pub ttl: Option<Duration>,
+    pub idempotency_key: Option<String>,
+}
+
+/// What a replay changes.
+#[derive(Clone, Default)]
+pub struct Amendment {
+    pub to: Option<String>,
+    pub text: Option<String>,
+    pub from: Option<String>,
+    pub callback_url: Option<String>,
+    pub ttl: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Accepted {
+    pub id: MessageId,
+    pub status: Status,
+    pub parts: u8,
+}
+
+fn invalid(field: &'static str, cause: impl std::fmt::Display) -> Refusal {
+    Refusal::of_field(Code::InvalidRequest, field, cause)
+}
+
+/// A short value that goes into logs, indexes and other protocols' fields.
+fn label(field: &'static str, value: Option<String>, most_bytes: usize) -> Result<Option<String>, Refusal> {
+    match &value {
+        Some(value) if value.is_empty() => Err(invalid(field, "is empty; leave it out instead")),
+        Some(value) if value.len() > most_bytes => Err(invalid(field, format!("is longer than {most_bytes} bytes"))),
+        Some(value) if value.contains(char::is_control) => Err(invalid(field, "holds a control character")),
+        _ => Ok(value),
+    }
+}
+
+fn checked_ttl(ttl: Duration) -> Result<Duration, Refusal> {
+    let allowed = (limits::SHORTEST_TTL..=limits::LONGEST_TTL).contains(&ttl);
+    allowed.then_some(ttl).ok_or_else(|| invalid("ttl", "must be from 1 second to 30 days"))
+}
+
+pub(crate) struct Intake<'a> {
+    pub plan: &'a Plan,
+    pub tenant: &'a Tenant,
+}
+
+impl Plan {
+    pub(crate) fn recipient(&self, to: &str) -> Result<Number, Refusal> {
+        Number::parse(to, self.settings.default_region).map_err(|error| Refusal::of_field(Code::InvalidNumber, "to", error))
+    }
+}
+
+impl Intake<'_> {
+    /// The ledger gives the message its id and its time.
+    pub(crate) fn check(&self, request: Request, now: Time) -> Result<Message, Refusal> {
+        let to = self.plan.recipient(&request.to)?;
+        let parts = self.parts(&request.text)?;
+        let class = request.class.unwrap_or(Class::Transactional);
+        if !self.tenant.classes.contains(&class) {
+            return Err(Refusal::of_field(Code::ClassNotAllowed, "class", format!("this tenant may not send {class} messages")));
+        }
+        if request.metadata.as_ref().is_some_and(|json| json.len() > limits::METADATA_BYTES) {
+            return Err(invalid("metadata", format!("is longer than {} bytes", limits::METADATA_BYTES)));
+        }
+        if request.send_at > Some(now + limits::FURTHEST_SCHEDULE) {
+            return Err(invalid("send_at", "is more than a year ahead"));
+        }
+        let digest = request.idempotency_key.is_some().then(|| self.digest(&request, to, class));
+        let key = label("idempotency_key", request.idempotency_key, limits::IDEMPOTENCY_KEY_BYTES)?;
+        Ok(Message {
+            id: MessageId(0),
+            tenant: self.tenant.name.clone(),
+            to,
+            from: self.sender(request.from)?,
+            class,
+            text: if class == Class::Otp { self.plan.secret.seal(request.text) } else { Text::Plain(request.text) },
+            parts,
+            tag: label("tag", request.tag, limits::TAG_BYTES)?.map(Name::from),
+            reference: label("reference", request.reference, limits::REFERENCE_BYTES)?,
+            metadata: request.metadata,
+            callback_url: self.callback_url(request.callback_url)?,
+            idempotency: key.zip(digest).map(|(key, digest)| Idempotency { key, digest }),
+            created_at: now,
+            send_at: request.send_at,
+            ttl: request.ttl.map_or(Ok(self.plan.policy(class).ttl), checked_ttl)?,
+        })
+    }
+
+    pub(crate) fn amend(&self, mut message: Message, amendment: Amendment) -> Result<Message, Refusal> {
+        if let Some(to) = amendment.to {
+            message.to = self.plan.recipient(&to)?;
+        }
+        if let Some(text) = amendment.text {
+            (message.parts, message.text) = (self.parts(&text)?, Text::Plain(text));
+        }
+        message.from = self.sender(amendment.from)?.or(message.from);
+        message.callback_url = self.callback_url(amendment.callback_url)?.or(message.callback_url);
+        message.ttl = amendment.ttl.map_or(Ok(message.ttl), checked_ttl)?;
+        Ok(message)
+    }
+
+    fn parts(&self, text: &str) -> Result<u8, Refusal> {
+        if text.trim().is_empty() {
+            return Err(invalid("text", "is empty"));
+        }
+        if text.contains('\0') {
+            return Err(invalid("text", "holds a NUL character"));
+        }
+        // The limit is on what the phone gets, even where the carrier does the cutting.
+        let format = self.plan.text_format();
+        let parts = count_parts(text, hongyan_core::text::TextFormat { whole: false, ..format });
+        if parts > limits::PARTS {
+            let cause = format!("needs {parts} parts, and a message may have {}", limits::PARTS);
+            return Err(Refusal::of_field(Code::TooManyParts, "text", cause));
+        }
+        Ok(if format.whole { 1 } else { parts as u8 })
+    }
+
+    fn sender(&self, from: Option<String>) -> Result<Option<Name>, Refusal> {
+        let Some(from) = label("from", from, limits::SENDER_BYTES)? else {
+            return Ok(None);
+        };
+        if !from.is_ascii() {
+            return Err(invalid("from", "may hold only ASCII letters, digits and punctuation"));
+        }
+        let fits = |pattern: &String| pattern.strip_suffix('*').map_or(*pattern == from, |start| from.starts_with(start));
+        let is_a_channels = self.plan.settings.channels.iter().any(|channel| channel.sender.as_deref() == Some(&from));
+        if !is_a_channels && !self.tenant.senders.iter().any(fits) {
+            return Err(Refusal::of_field(Code::SenderNotAllowed, "from", "is not among this tenant's senders"));
+        }
+        Ok(Some(from.into()))
+    }
+
+    fn callback_url(&self, url: Option<String>) -> Result<Option<String>, Refusal> {
+        let normal = url.map(|url| normal_url(&url, Some(&self.tenant.callback_networks))).transpose();
+        normal.map_err(|error| Refusal::of_field(Code::InvalidCallbackUrl, "callback_url", error))
+    }
+
+    /// Of what the request means, so that the order of its fields and the spelling of its number do not matter.
+    fn digest(&self, request: &Request, to: Number, class: Class) -> [u8; 16] {
+        let Request { text, from, tag, reference, metadata, callback_url, send_at, ttl, to: _, class: _, idempotency_key: _ } = request;
+        let [from, tag, reference, metadata, callback_url] = [from, tag, reference, metadata, callback_url].map(|field| field.as_deref().map(str::as_bytes));
+        let [send_at, ttl] = [*send_at, ttl.map(|ttl| Time(0) + ttl)].map(|time| time.map(|time| time.0.to_le_bytes()));
+        self.plan.secret.request_digest(&[
+            Some(&to.digits().to_le_bytes()),
+            Some(class.as_str().as_bytes()),
+            Some(text.as_bytes()),
+            from,
+            tag,
+            reference,
+            metadata,
+            callback_url,
+            send_at.as_ref().map(|bytes| &bytes[..]),
+            ttl.as_ref().map(|bytes| &bytes[..]),
+        ])
+    }
+}

@@ -1,0 +1,77 @@
+//! Carries out what a commit has made safe to do.
+//!
+//! The ledger hands all of it over at once, so that a commit wakes the runtime one time and not
+//! once for every caller.
+
+use super::desk::{Caller, Decisions, Desk};
+use super::news::Orders;
+use super::outbox::Posted;
+use crate::Refusal;
+use crate::metrics::Metrics;
+use crate::plan::Plan;
+use crate::webhook::Poster;
+use hongyan_core::Record;
+use hongyan_store::Post;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+
+type Answers<T> = Vec<(Caller<T>, T)>;
+
+#[derive(Default)]
+pub(super) struct Effects {
+    pub orders: Vec<(UnboundedSender<Orders>, Orders)>,
+    pub accepts: Answers<Decisions>,
+    pub changes: Answers<Result<Record, Refusal>>,
+    pub revivals: Answers<usize>,
+    pub posts: Vec<Post>,
+}
+
+impl Effects {
+    pub(super) fn is_empty(&self) -> bool {
+        self.orders.len() + self.accepts.len() + self.changes.len() + self.revivals.len() + self.posts.len() == 0
+    }
+}
+
+pub(super) struct Courier {
+    pub plan: Arc<Plan>,
+    pub desk: Arc<Desk>,
+    pub metrics: Arc<Metrics>,
+    pub poster: Poster,
+}
+
+fn answer<T>(answers: Answers<T>) {
+    // A caller that has gone away changes nothing: its message is stored all the same.
+    answers.into_iter().for_each(|(caller, answer)| drop(caller.send(answer)));
+}
+
+impl Courier {
+    pub(super) async fn run(self: Arc<Self>, mut commits: UnboundedReceiver<Effects>) {
+        let mut tidy = tokio::time::interval(Duration::from_secs(5));
+        loop {
+            tokio::select! {
+                effects = commits.recv() => match effects {
+                    Some(effects) => self.carry_out(effects),
+                    None => return,
+                },
+                _ = tidy.tick() => self.poster.close_idle(),
+            }
+        }
+    }
+
+    fn carry_out(self: &Arc<Self>, Effects { orders, accepts, changes, revivals, posts }: Effects) {
+        // What a worker that has ended would have got is taken back with its lease.
+        orders.into_iter().for_each(|(worker, orders)| drop(worker.send(orders)));
+        answer(accepts);
+        answer(changes);
+        answer(revivals);
+        for post in posts {
+            let courier = self.clone();
+            tokio::spawn(async move {
+                let result = courier.poster.post(&courier.plan, &post).await;
+                courier.metrics.posted(result.is_ok());
+                courier.desk.posted(Posted { post, result: Some(result) });
+            });
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Where the rest of the process leaves work for the ledger, and learns how it is doing.
+
+use super::news::SlotNews;
+use super::outbox::Posted;
+use crate::intake::limits;
+use crate::{Accepted, Code, Health, Refusal};
+use hongyan_core::{EventId, Message, MessageId, Name, Record};
+use parking_lot::{Condvar, Mutex};
+use smallvec::SmallVec;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::sync::{oneshot, watch};
+
+/// A store that has not finished a transaction in this time counts as failing.
+const STALL: Duration = Duration::from_secs(10);
+/// One commit takes no more, so that a flood of batches cannot hold up outcomes and codes.
+const MOST_ACCEPTED: usize = 2048;
+
+pub(crate) type Messages = SmallVec<[Message; 1]>;
+pub(crate) type Decisions = SmallVec<[Result<Accepted, Refusal>; 1]>;
+
+/// Dropping it tells the caller that the store failed.
+pub(super) type Caller<T> = oneshot::Sender<T>;
+
+pub(crate) struct Change {
+    pub id: MessageId,
+    /// Absent for the operator.
+    pub tenant: Option<Name>,
+    pub action: Action,
+}
+
+pub(crate) enum Action {
+    Cancel,
+    /// With the message as amended, if it is.
+    Replay(Option<Arc<Message>>),
+}
+
+#[derive(Default)]
+pub(super) struct Requests {
+    pub accepts: VecDeque<(Messages, Caller<Decisions>)>,
+    pub changes: Vec<(Change, Caller<Result<Record, Refusal>>)>,
+    pub revivals: Vec<(Name, Option<EventId>, Caller<usize>)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Course {
+    #[default]
+    Run,
+    /// Start no more posts, and end when those under way are recorded.
+    WindDown,
+    Halt,
+}
+
+#[derive(Default)]
+pub(super) struct Work {
+    pub requests: Requests,
+    pub news: Vec<SlotNews>,
+    pub posted: Vec<Posted>,
+    pub course: Course,
+}
+
+#[derive(Default)]
+struct Inbox {
+    work: Work,
+    /// Messages in `work`.
+    messages: usize,
+    is_fresh: bool,
+}
+
+pub(crate) struct Desk {
+    inbox: Mutex<Inbox>,
+    bell: Condvar,
+    health: Mutex<(Health, Instant)>,
+    /// The ledger holds the sender, and drops it when it ends in any way.
+    running: watch::Receiver<()>,
+}
+
+impl Desk {
+    pub(super) fn new(running: watch::Receiver<()>) -> Self {
+        Self { inbox: Mutex::default(), bell: Condvar::new(), health: Mutex::new((Health::default(), Instant::now())), running }
+    }
+
+    fn leave<T>(&self, put: impl FnOnce(&mut Inbox) -> T) -> T {
+        let mut inbox = self.inbox.lock();
+        let result = put(&mut inbox);
+        let was_fresh = std::mem::replace(&mut inbox.is_fresh, true);
+        drop(inbox);
+        if !was_fresh {
+            self.bell.notify_one();
+        }
+        result
+    }
+
+    async fn ask<T>(&self, put: impl FnOnce(&mut Inbox, Caller<T>) -> Result<(), Refusal>) -> Result<T, Refusal> {
+        if !self.is_working() {
+            return Err(Refusal::store_failed());
+        }
+        let (caller, answer) = oneshot::channel();
+        self.leave(|inbox| put(inbox, caller))?;
+        tokio::time::timeout(STALL, answer).await.ok().and_then(Result::ok).ok_or_else(Refusal::store_failed)
+    }
+
+    pub(crate) async fn accept(&self, messages: Messages) -> Result<Decisions, Refusal> {
+        self.ask(|inbox, caller| {
+            // A single message goes ahead of batches, and is never refused because of them.
+            if messages.len() == 1 {
+                let place = inbox.work.requests.accepts.partition_point(|(ahead, _)| ahead.len() == 1);
+                inbox.messages += 1;
+                inbox.work.requests.accepts.insert(place, (messages, caller));
+            } else if inbox.messages + messages.len() <= limits::UNCOMMITTED {
+                inbox.messages += messages.len();
+                inbox.work.requests.accepts.push_back((messages, caller));
+            } else {
+                return Err(Refusal::new(Code::Unavailable, "batches are arriving faster than they can be stored"));
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    pub(crate) async fn change(&self, change: Change) -> Result<Record, Refusal> {
+        self.ask(|inbox, caller| {
+            inbox.work.requests.changes.push((change, caller));
+            Ok(())
+        })
+        .await?
+    }
+
+    /// Makes up to a slice of dead events wait again, and returns how many.
+    pub(crate) async fn revive(&self, tenant: Name, only: Option<EventId>) -> Result<usize, Refusal> {
+        self.ask(|inbox, caller| {
+            inbox.work.requests.revivals.push((tenant, only, caller));
+            Ok(())
+        })
+        .await
+    }
+
+    pub(crate) fn tell(&self, news: SlotNews) {
+        self.leave(|inbox| inbox.work.news.push(news));
+    }
+
+    pub(super) fn posted(&self, posted: Posted) {
+        self.leave(|inbox| inbox.work.posted.push(posted));
+    }
+
+    pub(crate) fn wind_down(&self) {
+        self.leave(|inbox| inbox.work.course = inbox.work.course.max(Course::WindDown));
+    }
+
+    pub(crate) fn halt(&self) {
+        self.leave(|inbox| inbox.work.course = Course::Halt);
+    }
+
+    /// Whatever came during the last commit, or else the first thing to come within `wait`.
+    pub(super) fn take(&self, wait: Duration) -> Work {
+        let mut inbox = self.inbox.lock();
+        if !inbox.is_fresh && !wait.is_zero() {
+            self.bell.wait_for(&mut inbox, wait);
+        }
+        let mut work = std::mem::take(&mut inbox.work);
+        let mut taken = 0;
+        let has_room = |(messages, _): &&(Messages, _)| {
+            let has_room = taken < MOST_ACCEPTED;
+            taken += if has_room { messages.len() } else { 0 };
+            has_room
+        };
+        let count = work.requests.accepts.iter().take_while(has_room).count();
+        inbox.work.requests.accepts = work.requests.accepts.split_off(count);
+        inbox.work.course = work.course;
+        inbox.messages -= taken;
+        inbox.is_fresh = inbox.messages > 0;
+        work
+    }
+
+    pub(super) fn publish(&self, health: Health) {
+        *self.health.lock() = (health, Instant::now());
+    }
+
+    pub(crate) fn health(&self) -> Health {
+        let (mut health, at) = self.health.lock().clone();
+        if at.elapsed() >= STALL {
+            health.store.ok = false;
+            health.store.error = Some(format!("no transaction has finished for {} s", at.elapsed().as_secs()));
+        }
+        health
+    }
+
+    pub(crate) fn is_working(&self) -> bool {
+        let health = self.health.lock();
+        health.0.store.ok && health.1.elapsed() < STALL && !self.has_ended()
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.running.has_changed().is_err()
+    }
+
+    pub(crate) async fn ended(&self) {
+        let _ = self.running.clone().changed().await;
+    }
+}

@@ -1,0 +1,87 @@
+//! What tenants and operators ask for: accepting, cancelling and replaying.
+
+use super::batch::Batch;
+use super::desk::{Action, Change, Decisions, Messages};
+use super::lanes::Lanes;
+use crate::plan::ROUTE;
+use crate::{Accepted, Code, Refusal};
+use foldhash::HashMap;
+use hongyan_core::message::KEY_LIFETIME;
+use hongyan_core::progress::Progress;
+use hongyan_core::{Class, Message, MessageId, Name, Record};
+use hongyan_store::{Candidates, Key};
+
+pub(super) fn idempotency_key(message: &Message) -> Option<Key> {
+    message.idempotency.as_ref().map(|it| Key::idempotency(&message.tenant, &it.key))
+}
+
+pub(super) struct Acceptor<'a> {
+    lanes: &'a Lanes,
+    /// The loaded messages that may hold each key, and those accepted in this batch.
+    known: &'a mut HashMap<Key, Candidates>,
+    /// How many more each backlog can take.
+    room: HashMap<(Name, Class), i64>,
+}
+
+fn accepted(record: &Record) -> Accepted {
+    Accepted { id: record.message.id, status: record.progress.status(), parts: record.message.parts }
+}
+
+impl<'a> Acceptor<'a> {
+    pub(super) fn new(lanes: &'a Lanes, known: &'a mut HashMap<Key, Candidates>) -> Self {
+        Self { lanes, known, room: HashMap::default() }
+    }
+
+    pub(super) fn accept_all(&mut self, batch: &mut Batch, messages: Messages) -> Decisions {
+        messages.into_iter().map(|message| self.accept(batch, message)).collect()
+    }
+
+    fn accept(&mut self, batch: &mut Batch, mut message: Message) -> Result<Accepted, Refusal> {
+        let key = idempotency_key(&message);
+        let candidates = key.and_then(|key| self.known.get(&key)).into_iter().flatten();
+        if let Some(earlier) = candidates.filter_map(|&id| batch.get(id)).find(|earlier| holds_key(&earlier.message, &message, batch)) {
+            let conflict = || Refusal::of_field(Code::IdempotencyConflict, "idempotency_key", format!("was used for another request, which became {}", earlier.message.id));
+            return (earlier.message.idempotency == message.idempotency).then(|| accepted(earlier)).ok_or_else(conflict);
+        }
+        let limit = || batch.plan.tenant(&message.tenant).map_or(0, |tenant| tenant.backlog_limit.try_into().unwrap_or(i64::MAX));
+        let room = self.room.entry((message.tenant.clone(), message.class));
+        let room = room.or_insert_with(|| limit() - self.lanes.depth(&message.tenant, message.class));
+        if *room <= 0 {
+            return Err(Refusal::new(Code::BacklogFull, format!("this tenant has {} {} messages waiting, which is its limit", limit(), message.class)));
+        }
+        *room -= 1;
+        (message.id, message.created_at) = (MessageId(batch.ids.make(batch.now)), batch.now);
+        if let Some(key) = key {
+            self.known.entry(key).or_default().push(message.id);
+        }
+        let record = Record { progress: Progress::new(&message, ROUTE), message: message.into() };
+        let accepted = accepted(&record);
+        batch.insert(record);
+        Ok(accepted)
+    }
+}
+
+fn holds_key(earlier: &Message, message: &Message, batch: &Batch) -> bool {
+    let keys = earlier.idempotency.as_ref().zip(message.idempotency.as_ref());
+    keys.is_some_and(|(a, b)| a.key == b.key) && earlier.tenant == message.tenant && batch.now < earlier.created_at + KEY_LIFETIME
+}
+
+pub(super) fn change(batch: &mut Batch, Change { id, tenant, action }: Change) -> Result<Record, Refusal> {
+    let now = batch.now;
+    let in_scope = batch.get(id).is_some_and(|record| tenant.is_none_or(|tenant| tenant == record.message.tenant));
+    let changed = in_scope.then(|| batch.edit(id)).flatten().ok_or_else(Refusal::no_such_message)?;
+    let Record { message, progress } = &mut changed.record;
+    match action {
+        Action::Cancel => progress.cancel(now).map_err(|conflict| Refusal::new(Code::NotCancellable, conflict))?,
+        Action::Replay(amended) => {
+            let next = amended.as_ref().unwrap_or(message);
+            let is_another = (next.to, &next.text) != (message.to, &message.text);
+            let refusal = |conflict| Refusal::new(Code::NotReplayable, format!("{conflict}; only failed, undelivered and unknown ones can be replayed"));
+            progress.replay(next.ttl, is_another, now).map_err(refusal)?;
+            if let Some(amended) = amended {
+                (*message, changed.amended) = (amended, true);
+            }
+        }
+    }
+    Ok(changed.record.clone())
+}

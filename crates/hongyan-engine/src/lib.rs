@@ -1,0 +1,29 @@
+//! The gateway between its doors and its channels.
+//!
+//! One thread, the [`ledger`], makes every change to the store. Doors, the workers of links and
+//! the senders of webhooks hand it their news, and act on what it has committed.
+
+mod engine;
+mod health;
+mod intake;
+mod ledger;
+mod metrics;
+mod plan;
+mod queries;
+mod refusal;
+mod secret;
+mod settings;
+mod webhook;
+mod worker;
+
+pub use engine::{Engine, Scope};
+pub use health::{BacklogHealth, ChannelHealth, ChannelState, Health, StoreHealth};
+pub use hongyan_store::{DeadEvent, Event, Page, Search, Unmatched};
+pub use intake::{Accepted, Amendment, Request, limits};
+pub use refusal::{Code, Refusal};
+pub use settings::{ChannelSettings, Posted, Settings, Tenant};
+pub use webhook::{WebhookKey, WebhookKeyError};
+
+fn now() -> hongyan_core::Time {
+    std::time::SystemTime::now().into()
+}

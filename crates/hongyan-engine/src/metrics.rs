@@ -1,0 +1,146 @@
+//! What `/metrics` shows. Every label's values come from the configuration or from a fixed list.
+
+use crate::{ChannelState, Health};
+use hongyan_core::progress::{Attempt, Verdict};
+use hongyan_core::traffic::ReceiptState;
+use hongyan_core::{Class, Status};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use std::sync::atomic::AtomicU64;
+
+type Labels = Vec<(&'static str, String)>;
+type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
+
+const SECONDS: [f64; 13] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
+
+pub(crate) struct Metrics {
+    registry: Registry,
+    sends: Family<Labels, Counter>,
+    durations: Family<Labels, Histogram, fn() -> Histogram>,
+    /// These four are indexed by their enum, or by success, to spare the hot path a look-up.
+    accepted: Vec<Counter>,
+    ended: Vec<Counter>,
+    receipts: Vec<Counter>,
+    posts: Vec<Counter>,
+    pub inbound: Counter,
+    pub replaced_workers: Counter,
+    pub commits: Histogram,
+}
+
+/// One channel's series.
+#[derive(Clone)]
+pub(crate) struct ChannelMetrics {
+    success: Counter,
+    error: Counter,
+    duration: Histogram,
+}
+
+impl ChannelMetrics {
+    pub(crate) fn attempted(&self, attempt: &Attempt, verdict: Verdict) {
+        match verdict {
+            Verdict::Unsent => return,
+            Verdict::Accepted => self.success.inc(),
+            _ => self.error.inc(),
+        };
+        let slowest = attempt.parts.iter().map(|part| part.millis).max().unwrap_or(0);
+        self.duration.observe(f64::from(slowest) / 1000.0);
+    }
+}
+
+fn counters(registry: &mut Registry, name: &str, help: &str, label: &'static str, values: &[&str]) -> Vec<Counter> {
+    let family = Family::<Labels, Counter>::default();
+    registry.register(name, help, family.clone());
+    values.iter().map(|&value| family.get_or_create_owned(&vec![(label, value.into())])).collect()
+}
+
+impl Metrics {
+    pub(crate) fn new() -> Self {
+        let mut registry = Registry::default();
+        let receipt_states = ["pending", "delivered", "undelivered", "unknown"];
+        let mut metrics = Self {
+            sends: Family::default(),
+            durations: Family::new_with_constructor(|| Histogram::new(SECONDS)),
+            accepted: counters(&mut registry, "sms_accepted", "Messages accepted", "class", Class::WORDS),
+            ended: counters(&mut registry, "sms_final", "Final statuses reached", "status", Status::WORDS),
+            receipts: counters(&mut registry, "sms_callback", "Receipts from carriers", "status", &receipt_states),
+            posts: counters(&mut registry, "sms_webhook", "Tries to post an event", "status", &["error", "success"]),
+            inbound: Counter::default(),
+            replaced_workers: Counter::default(),
+            commits: Histogram::new(SECONDS),
+            registry,
+        };
+        let registry = &mut metrics.registry;
+        registry.register("sms_send", "Attempts", metrics.sends.clone());
+        registry.register("sms_send_duration_seconds", "From writing a part to its answer", metrics.durations.clone());
+        registry.register("sms_inbound", "Texts from phones", metrics.inbound.clone());
+        registry.register("sms_workers_replaced", "Workers that hung or crashed", metrics.replaced_workers.clone());
+        registry.register("sms_commit_duration_seconds", "Transactions of the store", metrics.commits.clone());
+        let started = Gauge::<f64, AtomicU64>::default();
+        started.set(crate::now().0 as f64 / 1000.0);
+        registry.register("process_start_time_seconds", "When the process started", started);
+        metrics
+    }
+
+    pub(crate) fn channel(&self, name: &str) -> ChannelMetrics {
+        let sends = |status: &str| {
+            self.sends.get_or_create_owned(&vec![("channel", name.into()), ("status", status.into()), ("template", String::new())])
+        };
+        let duration = self.durations.get_or_create_owned(&vec![("channel", name.into())]);
+        ChannelMetrics { success: sends("success"), error: sends("error"), duration }
+    }
+
+    pub(crate) fn accepted(&self, class: Class) {
+        self.accepted[class as usize].inc();
+    }
+
+    pub(crate) fn ended(&self, status: Status) {
+        self.ended[status as usize].inc();
+    }
+
+    pub(crate) fn receipt(&self, state: ReceiptState) {
+        self.receipts[state as usize].inc();
+    }
+
+    pub(crate) fn posted(&self, delivered: bool) {
+        self.posts[usize::from(delivered)].inc();
+    }
+
+    /// In the OpenMetrics text format.
+    pub(crate) fn render(&self, health: &Health) -> String {
+        use prometheus_client::encoding::text::{encode_eof, encode_registry};
+        let mut text = String::new();
+        let _ = [&self.registry, &gauges(health)].into_iter().try_for_each(|registry| encode_registry(&mut text, registry));
+        let _ = encode_eof(&mut text);
+        text
+    }
+}
+
+/// Made anew for each scrape, so that they cannot disagree with `/health`.
+fn gauges(health: &Health) -> Registry {
+    let mut registry = Registry::default();
+    let mut add = |name, help, label, values: Vec<(&str, f64)>| {
+        let family = Gauges::default();
+        for (value, level) in values {
+            family.get_or_create(&vec![(label, value.into())]).set(level);
+        }
+        registry.register(name, help, family);
+    };
+    let Health { backlog, channels, .. } = health;
+    add("sms_queue_depth", "Waiting messages", "class", backlog.iter().map(|it| (it.class.as_str(), it.depth as f64)).collect());
+    add("sms_queue_oldest_seconds", "How long the oldest has been due", "class", backlog.iter().map(|it| (it.class.as_str(), it.oldest_seconds)).collect());
+    add("sms_retry_count", "Messages awaiting a retry, and dead letters", "status", vec![("waiting", health.awaiting_retry as f64), ("failed", health.failed as f64)]);
+    add("sms_outbox_depth", "Events that are not yet posted", "status", vec![("waiting", health.waiting_events as f64), ("dead", health.dead_events as f64)]);
+    add("sms_links_up", "Links that are logged in", "channel", channels.iter().map(|it| (&*it.name, it.links_up as f64)).collect());
+    add("sms_channel_up", "Whether the channel is serving", "channel", channels.iter().map(|it| (&*it.name, f64::from(it.state == ChannelState::Up))).collect());
+    let mut single = |name, help, level| {
+        let gauge = Gauge::<i64>::default();
+        gauge.set(level);
+        registry.register(name, help, gauge);
+    };
+    single("sms_unmatched_receipts", "Stored receipts that fit no message", health.unmatched_receipts);
+    single("sms_store_up", "Whether the store is working", health.store.ok.into());
+    registry
+}

@@ -1,0 +1,52 @@
+//! Why a request was not carried out. Each door puts it in its own protocol's words.
+
+use serde::Serialize;
+use std::fmt::Display;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    /// A field is empty, too long or out of range.
+    InvalidRequest,
+    InvalidNumber,
+    TooManyParts,
+    InvalidCallbackUrl,
+    SenderNotAllowed,
+    ClassNotAllowed,
+    IdempotencyConflict,
+    NotFound,
+    NotCancellable,
+    NotReplayable,
+    CursorExpired,
+    /// This passes as the backlog drains.
+    BacklogFull,
+    /// This passes too. The request may have taken effect, so it is repeated under the same key.
+    Unavailable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{detail}")]
+pub struct Refusal {
+    pub code: Code,
+    pub field: Option<&'static str>,
+    /// Begins with the field's name, if there is one. Never repeats a text.
+    pub detail: String,
+}
+
+impl Refusal {
+    pub fn new(code: Code, detail: impl Display) -> Self {
+        Self { code, field: None, detail: detail.to_string() }
+    }
+
+    pub fn of_field(code: Code, field: &'static str, cause: impl Display) -> Self {
+        Self { code, field: Some(field), detail: format!("{field}: {cause}") }
+    }
+
+    pub(crate) fn no_such_message() -> Self {
+        Self::new(Code::NotFound, "there is no such message")
+    }
+
+    pub(crate) fn store_failed() -> Self {
+        Self::new(Code::Unavailable, "the store is not working; try again, under the same idempotency key")
+    }
+}

@@ -1,0 +1,117 @@
+//! What the operator decides, already checked.
+
+use crate::WebhookKey;
+use hongyan_channels::Channel;
+use hongyan_core::number::Region;
+use hongyan_core::policy::{ClassPolicy, WebhookPolicy};
+use hongyan_core::progress::{Receipts, Settle};
+use hongyan_core::time::{DAY, MINUTE};
+use hongyan_core::{Class, Name};
+use ipnet::IpNet;
+use secrecy::SecretString;
+use serde::Deserialize;
+use std::sync::Arc;
+use std::time::Duration;
+
+#[derive(Clone)]
+pub struct Settings {
+    /// Keys the stored digests and codes, and the webhook secrets that are not given.
+    pub secret: SecretString,
+    pub default_region: Option<Region>,
+    pub retention: Duration,
+    /// In the order of [`Class::ALL`].
+    pub classes: [ClassPolicy; 3],
+    pub webhooks: WebhookPolicy,
+    /// How long a receipt waits for its submit's answer.
+    pub early_receipt_wait: Duration,
+    /// How long the parts of a text from a phone wait for the rest.
+    pub inbound_wait: Duration,
+    pub tenants: Vec<Tenant>,
+    /// In the order in which they serve.
+    pub channels: Vec<ChannelSettings>,
+}
+
+impl Settings {
+    /// The defaults, with no tenant and no channel.
+    pub fn new(secret: SecretString) -> Self {
+        Self {
+            secret,
+            default_region: None,
+            retention: 180 * DAY,
+            classes: std::array::from_fn(|at| ClassPolicy::default_for(Class::ALL[at])),
+            webhooks: WebhookPolicy::default(),
+            early_receipt_wait: 10 * MINUTE,
+            inbound_wait: 5 * MINUTE,
+            tenants: Vec::new(),
+            channels: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Tenant {
+    pub name: Name,
+    pub api_keys: Vec<SecretString>,
+    /// What `from` may be. A final `*` stands for any ending.
+    pub senders: Vec<String>,
+    pub classes: Vec<Class>,
+    /// In the form that [`hongyan_core::callback::normal_url`] gives.
+    pub webhook_url: Option<String>,
+    /// Absent: derived from the store's secret.
+    pub webhook_secret: Option<WebhookKey>,
+    pub callback_networks: Vec<IpNet>,
+    pub events: Posted,
+    /// Waiting messages of each class.
+    pub backlog_limit: u64,
+}
+
+impl Tenant {
+    /// The defaults, with no key.
+    pub fn new(name: Name) -> Self {
+        Self {
+            name,
+            api_keys: Vec::new(),
+            senders: Vec::new(),
+            classes: Class::ALL.to_vec(),
+            webhook_url: None,
+            webhook_secret: None,
+            callback_networks: Vec::new(),
+            events: Posted::Final,
+            backlog_limit: 20_000_000,
+        }
+    }
+}
+
+/// Which changes of status make an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Posted {
+    Final,
+    All,
+}
+
+#[derive(Clone)]
+pub struct ChannelSettings {
+    pub name: Name,
+    pub channel: Arc<dyn Channel>,
+    /// The channel's own sender, which every tenant may name.
+    pub sender: Option<Name>,
+    pub connections: usize,
+    /// Unanswered parts on each link.
+    pub window: usize,
+    /// Parts a second, over all its links.
+    pub rate: Option<f64>,
+    /// Absent: the channel sends none, and `submitted` is final.
+    pub receipts: Option<Receipts>,
+    /// A link that gives no outcome in twice this time is hung.
+    pub response_timeout: Duration,
+}
+
+impl ChannelSettings {
+    pub const RECEIPTS: Receipts = Receipts { settle: Settle::All, timeout: DAY.saturating_mul(3) };
+
+    /// The defaults.
+    pub fn new(name: Name, channel: Arc<dyn Channel>) -> Self {
+        Self { name, channel, sender: None, connections: 1, window: 16, rate: None, receipts: Some(Self::RECEIPTS), response_timeout: MINUTE }
+    }
+}

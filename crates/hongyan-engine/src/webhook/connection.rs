@@ -1,0 +1,99 @@
+//! One HTTP/1.1 connection, driven by whoever sends on it. That spares each event the two
+//! hops between tasks that a client library would add.
+
+use super::Failure;
+use bytes::Bytes;
+use hongyan_core::callback::is_allowed;
+use http::{HeaderValue, Request, Uri, response};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Body;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper_util::rt::TokioIo;
+use ipnet::IpNet;
+use rustls::ClientConfig;
+use rustls_platform_verifier::ConfigVerifierExt;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, lookup_host};
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+
+/// An answer's body is read only so that the connection can be used again.
+const LONGEST_BODY: usize = 64 << 10;
+const BODY_WAIT: Duration = Duration::from_secs(1);
+/// So that a dead first address leaves time for the others.
+const CONNECT_WAIT: Duration = Duration::from_secs(5);
+
+static TLS: LazyLock<Result<TlsConnector, rustls::Error>> = LazyLock::new(|| ClientConfig::with_platform_verifier().map(|config| Arc::new(config).into()));
+
+pub(super) struct Connection {
+    pub origin: String,
+    pub host: HeaderValue,
+    pub used_at: Instant,
+    sender: SendRequest<Full<Bytes>>,
+    driver: Pin<Box<dyn Future<Output = hyper::Result<()>> + Send>>,
+}
+
+impl Connection {
+    /// With `networks`, only addresses that a request's `callback_url` may lead to are dialled.
+    /// They are checked after the name is resolved, so a second answer cannot differ.
+    pub(super) async fn open(origin: &str, networks: Option<&[IpNet]>) -> Result<Self, Failure> {
+        let uri: Uri = origin.parse()?;
+        let authority = uri.authority().ok_or("the URL has no host")?;
+        let (is_tls, name) = (uri.scheme_str() == Some("https"), authority.host().trim_matches(['[', ']']));
+        let addresses = lookup_host((name, authority.port_u16().unwrap_or(if is_tls { 443 } else { 80 }))).await?;
+        let stream = dial(addresses.filter(|address| networks.is_none_or(|networks| is_allowed(address.ip(), networks)))).await?;
+        stream.set_nodelay(true)?;
+        let host = authority.as_str().parse()?;
+        if is_tls {
+            let stream = TLS.as_ref()?.connect(name.to_owned().try_into()?, stream).await?;
+            return Self::over(stream, origin, host).await;
+        }
+        Self::over(stream, origin, host).await
+    }
+
+    async fn over(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, origin: &str, host: HeaderValue) -> Result<Self, Failure> {
+        let (sender, driver) = http1::Builder::new().writev(false).handshake(TokioIo::new(stream)).await?;
+        Ok(Self { origin: origin.into(), host, used_at: Instant::now(), sender, driver: Box::pin(driver) })
+    }
+
+    /// Returns the head of the answer, and whether the connection can be used again.
+    pub(super) async fn send(&mut self, request: Request<Full<Bytes>>) -> hyper::Result<(response::Parts, bool)> {
+        let mut exchange = std::pin::pin!(async {
+            self.sender.ready().await?;
+            let (head, body) = self.sender.send_request(request).await?.into_parts();
+            let is_read = body.is_end_stream() || matches!(timeout(BODY_WAIT, Limited::new(body, LONGEST_BODY).collect()).await, Ok(Ok(_)));
+            hyper::Result::Ok((head, is_read))
+        });
+        let mut is_open = true;
+        // The exchange is asked both before and after the driver runs, which saves waking the task again.
+        let answer = std::future::poll_fn(|context| {
+            if let ready @ std::task::Poll::Ready(_) = exchange.as_mut().poll(context) {
+                return ready;
+            }
+            if is_open && self.driver.as_mut().poll(context).is_ready() {
+                // Dropping it is what tells the exchange that no answer will come.
+                (is_open, self.driver) = (false, Box::pin(std::future::pending()));
+            }
+            exchange.as_mut().poll(context)
+        });
+        let (head, is_read) = answer.await?;
+        self.used_at = Instant::now();
+        Ok((head, is_read && is_open))
+    }
+}
+
+async fn dial(addresses: impl Iterator<Item = SocketAddr>) -> Result<TcpStream, Failure> {
+    let mut failure = "the host is a private address outside this tenant's callback_networks".into();
+    for address in addresses {
+        match timeout(CONNECT_WAIT, TcpStream::connect(address)).await {
+            Ok(Ok(stream)) => return Ok(stream),
+            Ok(Err(error)) => failure = error.into(),
+            Err(_) => failure = "the connection timed out".into(),
+        }
+    }
+    Err(failure)
+}
