@@ -1,0 +1,122 @@
+//! What only the operator sees. A handler is behind the token by taking a [`Caller`].
+
+use super::caller::Caller;
+use super::input::{Id, Params};
+use super::page::{Cursor, Limit, List};
+use super::view::Receipt;
+use super::{Answer, Shared, json};
+use crate::Problem;
+use axum::Router;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use hongyan_engine::{ChannelState, Code, Health, Unmatched};
+use http::StatusCode;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub(super) fn routes() -> Router<Shared> {
+    Router::new()
+        .route("/metrics", get(metrics))
+        .route("/health", get(health))
+        .route("/admin/v1/channels", get(channels))
+        .route("/admin/v1/tenants/{name}", get(tenant))
+        .route("/admin/v1/receipts/unmatched", get(unmatched_receipts))
+}
+
+async fn metrics(State(context): State<Shared>) -> Response {
+    (
+        [(
+            CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        context.engine.metrics(),
+    )
+        .into_response()
+}
+
+async fn health(State(context): State<Shared>, _: Caller) -> Response {
+    #[derive(Serialize)]
+    struct Report {
+        status: &'static str,
+        #[serde(flatten)]
+        health: Health,
+    }
+
+    let health = context.engine.health();
+    let is_whole = health.channels.iter().all(|channel| {
+        channel.state == ChannelState::Up && channel.links_up == channel.connections
+    });
+    let status = match (
+        health.store.ok && context.engine.is_live(),
+        context.engine.is_ready(),
+        is_whole,
+    ) {
+        (false, ..) => "down",
+        (_, false, _) => "stopping",
+        (.., false) => "degraded",
+        _ => "ok",
+    };
+    json(StatusCode::OK, &Report { status, health })
+}
+
+async fn channels(State(context): State<Shared>, _: Caller) -> Response {
+    json(
+        StatusCode::OK,
+        &List::new(context.engine.health().channels, None),
+    )
+}
+
+async fn tenant(State(context): State<Shared>, _: Caller, Id(name): Id<String>) -> Answer {
+    let found = context
+        .engine
+        .tenant(&name)
+        .zip(context.engine.webhook_key(&name));
+    let (tenant, key) =
+        found.ok_or_else(|| Problem::new(Code::NotFound, "there is no such tenant"))?;
+    let shown = json!({
+        "name": tenant.name,
+        "senders": tenant.senders,
+        "classes": tenant.classes,
+        "webhook_url": tenant.webhook_url,
+        "webhook_secret": key.shown().expose_secret(),
+        "callback_networks": tenant.callback_networks,
+        "events": tenant.events,
+        "backlog_limit": tenant.backlog_limit,
+    });
+    Ok(([(CACHE_CONTROL, "no-store")], json(StatusCode::OK, &shown)).into_response())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Paging {
+    limit: Limit,
+    cursor: Cursor,
+}
+
+async fn unmatched_receipts(
+    State(context): State<Shared>,
+    _: Caller,
+    Params(paging): Params<Paging>,
+) -> Answer {
+    let page = context
+        .engine
+        .unmatched_receipts(paging.cursor.before(), paging.limit.0)
+        .await?;
+    let shown = |Unmatched { heard, .. }| {
+        json!({
+            "at": heard.at.to_string(),
+            "channel": heard.channel,
+            "carrier_id": heard.receipt.carrier_id,
+            "phone": heard.receipt.phone,
+            "sender": heard.receipt.sender,
+            "receipt": Receipt::new(heard.receipt.state, &heard.receipt.raw),
+        })
+    };
+    Ok(json(
+        StatusCode::OK,
+        &List::new(page.items.into_iter().map(shown), page.next),
+    ))
+}

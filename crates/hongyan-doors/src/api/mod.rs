@@ -1,0 +1,155 @@
+//! The routes of the two listeners. What tenants and the operator can both do has one handler.
+
+mod admin;
+mod caller;
+mod events;
+mod input;
+mod messages;
+mod openapi;
+mod page;
+mod payload;
+mod probes;
+mod send;
+#[cfg(test)]
+mod tests;
+mod view;
+
+pub use payload::Payload;
+
+use crate::problem::{HttpCode, Problem};
+use crate::server::{Handler, Limits, Listener, Serving};
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use caller::Access;
+use hongyan_engine::{Code, Engine};
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Method, StatusCode};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+use payload::Bodies;
+use secrecy::SecretString;
+use serde::Serialize;
+use std::sync::Arc;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+const JSON: &str = "application/json";
+
+/// What the handlers of one listener share.
+pub struct Context {
+    engine: Arc<Engine>,
+    access: Access,
+    bodies: Bodies,
+}
+
+type Shared = Arc<Context>;
+type Answer = Result<Response, Problem>;
+
+/// One listener's routes.
+pub struct Door {
+    context: Shared,
+    router: TowerToHyperService<Router>,
+    limits: Limits,
+}
+
+fn shared_routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::default()
+        .routes(routes!(messages::search))
+        .routes(routes!(messages::get_message))
+        .routes(routes!(messages::cancel))
+        .routes(routes!(messages::retry))
+        .routes(routes!(events::dead_events))
+        .routes(routes!(events::retry_event))
+        .routes(routes!(events::retry_events))
+}
+
+fn public_routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::default()
+        .nest("/v1", shared_routes())
+        .routes(routes!(send::send))
+        .routes(routes!(send::send_batch))
+        .routes(routes!(events::events))
+        .routes(routes!(probes::livez))
+        .routes(routes!(probes::readyz))
+}
+
+impl Door {
+    /// For tenants. `public_url` is where the API's description says that it is.
+    pub fn public(engine: Arc<Engine>, limits: Limits, public_url: Option<&str>) -> Self {
+        let (router, routes) = public_routes().split_for_parts();
+        let description = bytes::Bytes::from(openapi::describe(routes, public_url));
+        let router = router.route("/openapi.json", get(([(CONTENT_TYPE, JSON)], description)));
+        Self::new(router, engine, Access::Tenants, limits)
+    }
+
+    /// For the operator. The token does not guard the `extra` routes.
+    pub fn admin(
+        engine: Arc<Engine>,
+        limits: Limits,
+        token: Option<SecretString>,
+        extra: Router<Arc<Context>>,
+    ) -> Self {
+        let router = admin::routes()
+            .nest("/admin/v1", shared_routes().into())
+            .merge(extra);
+        Self::new(router, engine, Access::Operator(token), limits)
+    }
+
+    fn new(router: Router<Shared>, engine: Arc<Engine>, access: Access, limits: Limits) -> Self {
+        let context = Arc::new(Context {
+            engine,
+            access,
+            bodies: Bodies::new(limits.body_timeout),
+        });
+        let router = router
+            .fallback(async || Problem::new(Code::NotFound, "this listener has no such path"))
+            .method_not_allowed_fallback(async |method: Method| {
+                Problem::new(
+                    HttpCode::MethodNotAllowed,
+                    format!("this path does not take {method}"),
+                )
+            })
+            .with_state(context.clone());
+        Self {
+            context,
+            router: TowerToHyperService::new(router),
+            limits,
+        }
+    }
+
+    pub fn open(self, listener: Listener) -> Serving {
+        let limits = self.limits;
+        listener.serve(self, limits)
+    }
+}
+
+impl Handler for Door {
+    async fn answer(&self, request: Request) -> Response {
+        // Nearly every request is this one, and the router's boxes would be a good part of its cost.
+        if request.method() == Method::POST
+            && request.uri().path() == send::PATH
+            && matches!(self.context.access, Access::Tenants)
+        {
+            return send::send(State(self.context.clone()), request)
+                .await
+                .into_response();
+        }
+        let Ok(response) = Box::pin(self.router.call(request)).await;
+        response
+    }
+}
+
+fn json(status: StatusCode, value: &impl Serialize) -> Response {
+    let mut response = Response::new(
+        serde_json::to_vec(value)
+            .expect("views always serialise")
+            .into(),
+    );
+    *response.status_mut() = status;
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, const { HeaderValue::from_static(JSON) });
+    response
+}
