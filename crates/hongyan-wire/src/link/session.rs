@@ -7,7 +7,7 @@ use super::window::{Sent, Window};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-/// The time allowed for each step of closing.
+/// The most time for each of the two steps of closing. Together they never outlast a response.
 const CLOSING_STEP: Duration = Duration::from_secs(2);
 /// More unwritten bytes than any window holds: the peer sends, but does not read.
 const MOST_OUTPUT: usize = 8 << 20;
@@ -346,7 +346,9 @@ impl<P: Protocol> Session<P> {
     fn state_deadline(&self) -> Option<Instant> {
         let allowed = match self.state {
             State::LoggingIn | State::AwaitingLogin | State::Verifying => self.limits.login_timeout,
-            State::Draining | State::Leaving | State::Parting => CLOSING_STEP,
+            State::Draining | State::Leaving | State::Parting => {
+                CLOSING_STEP.min(self.limits.response_timeout / 2)
+            }
             State::Open | State::Closed => return None,
         };
         Some(self.entered_at + allowed)

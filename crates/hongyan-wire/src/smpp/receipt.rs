@@ -5,15 +5,15 @@ use hongyan_core::traffic::{Receipt, ReceiptState};
 use hongyan_core::{Name, notation};
 use serde::Deserialize;
 
-/// What is done to a receipt's id to make it match the id that answered the submit.
+/// How an id changes between the answer to a submit and the receipt. Reading a receipt undoes it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ReceiptIds {
     #[default]
     Exact,
-    /// Receipts are in hexadecimal and answers in decimal.
+    /// Answers are in hexadecimal and receipts in decimal.
     HexToDecimal,
-    /// Receipts are in decimal and answers in hexadecimal.
+    /// Answers are in decimal and receipts in hexadecimal.
     DecimalToHex,
 }
 
@@ -107,8 +107,8 @@ fn carrier_id(message: &Message<'_>, in_text: &[u8], ids: ReceiptIds) -> Name {
     let id = name(if in_tlv.is_empty() { in_text } else { in_tlv });
     let convert = match ids {
         ReceiptIds::Exact => return id,
-        ReceiptIds::HexToDecimal => notation::hex_to_decimal,
-        ReceiptIds::DecimalToHex => notation::decimal_to_hex,
+        ReceiptIds::HexToDecimal => notation::decimal_to_hex,
+        ReceiptIds::DecimalToHex => notation::hex_to_decimal,
     };
     // A carrier that writes the id in two ways gives the parameter the notation of its answer.
     let differ = !in_text.is_empty()

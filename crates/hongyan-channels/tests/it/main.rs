@@ -1,0 +1,5 @@
+mod faults;
+mod harness;
+mod links;
+mod settings;
+mod tls;
