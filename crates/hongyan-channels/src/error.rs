@@ -12,10 +12,7 @@ pub struct SettingsError {
 
 impl SettingsError {
     pub(crate) fn new(setting: &'static str, problem: impl Into<String>) -> Self {
-        Self {
-            setting,
-            problem: problem.into(),
-        }
+        Self { setting, problem: problem.into() }
     }
 }
 

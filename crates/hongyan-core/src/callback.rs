@@ -24,7 +24,9 @@ static RESERVED: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
 pub fn is_allowed(address: IpAddr, networks: &[IpNet]) -> bool {
     let address = match address {
         // NAT64 carries an IPv4 address in its last four bytes.
-        IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => Ipv4Addr::from_bits(v6.to_bits() as u32).into(),
+        IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
+            Ipv4Addr::from_bits(v6.to_bits() as u32).into()
+        }
         other => other.to_canonical(),
     };
     let within = |networks: &[IpNet]| networks.iter().any(|network| network.contains(&address));
@@ -101,9 +103,30 @@ mod tests {
     #[test]
     fn private_addresses_are_refused_in_every_spelling() {
         for host in [
-            "127.0.0.1", "127.1", "2130706433", "0x7f.0.0.1", "0177.0.0.1", "①②⑦.0.0.1", "0.0.0.0", "10.1.2.3", "172.31.0.1",
-            "192.168.0.1", "169.254.169.254", "100.100.100.200", "224.0.0.1", "255.255.255.255", "localhost", "a.LOCALHOST.",
-            "[::1]", "[::]", "[::ffff:10.0.0.1]", "[::10.0.0.1]", "[64:ff9b::a00:1]", "[2002:a00:1::]", "[fd00::1]", "[fe80::1]",
+            "127.0.0.1",
+            "127.1",
+            "2130706433",
+            "0x7f.0.0.1",
+            "0177.0.0.1",
+            "①②⑦.0.0.1",
+            "0.0.0.0",
+            "10.1.2.3",
+            "172.31.0.1",
+            "192.168.0.1",
+            "169.254.169.254",
+            "100.100.100.200",
+            "224.0.0.1",
+            "255.255.255.255",
+            "localhost",
+            "a.LOCALHOST.",
+            "[::1]",
+            "[::]",
+            "[::ffff:10.0.0.1]",
+            "[::10.0.0.1]",
+            "[64:ff9b::a00:1]",
+            "[2002:a00:1::]",
+            "[fd00::1]",
+            "[fe80::1]",
         ] {
             let url = format!("http://{host}/x");
             assert_eq!(normal_url(&url, Some(&[])), Err(UrlError::Private), "{host}");
@@ -115,8 +138,13 @@ mod tests {
     fn public_addresses_and_listed_networks_are_allowed() {
         let networks = ["10.1.0.0/16".parse().unwrap()];
         for (address, expected) in [
-            ("93.184.216.34", true), ("172.32.0.1", true), ("2606:2800::1", true), ("64:ff9b::5db8:d822", true),
-            ("10.1.2.3", true), ("::ffff:10.1.2.3", true), ("10.2.0.1", false),
+            ("93.184.216.34", true),
+            ("172.32.0.1", true),
+            ("2606:2800::1", true),
+            ("64:ff9b::5db8:d822", true),
+            ("10.1.2.3", true),
+            ("::ffff:10.1.2.3", true),
+            ("10.2.0.1", false),
         ] {
             assert_eq!(is_allowed(address.parse().unwrap(), &networks), expected, "{address}");
         }

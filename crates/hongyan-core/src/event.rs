@@ -110,7 +110,11 @@ mod tests {
     #[test]
     fn an_event_holds_the_tenants_metadata_unchanged_and_no_text() {
         let metadata = r#"{"order":12345678901234567890123}"#;
-        let mut record = example::record(Message { reference: Some("a\"b".into()), metadata: Some(metadata.into()), ..example::message(255) });
+        let mut record = example::record(Message {
+            reference: Some("a\"b".into()),
+            metadata: Some(metadata.into()),
+            ..example::message(255)
+        });
         record.progress.wake(record.progress.expires_at());
         let event = status_changed(&record, record.progress.trouble().unwrap());
         assert!(event.contains(metadata));

@@ -86,8 +86,7 @@ mod tests {
     #[test]
     fn two_nodes_never_make_the_same_id() {
         let (mut a, mut b) = (IdSource::new(0, 1), IdSource::new(0, 2));
-        let ids: std::collections::HashSet<_> =
-            (0..10_000).flat_map(|_| [a.make(NOW), b.make(NOW)]).collect();
+        let ids: std::collections::HashSet<_> = (0..10_000).flat_map(|_| [a.make(NOW), b.make(NOW)]).collect();
         assert_eq!(ids.len(), 20_000);
     }
 

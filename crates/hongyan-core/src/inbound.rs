@@ -1,7 +1,7 @@
 //! Joins the parts of long texts from phones.
 
-use crate::traffic::{Content, InboundPart};
 use crate::Name;
+use crate::traffic::{Content, InboundPart};
 use serde::{Deserialize, Serialize};
 
 /// A whole text from a phone, or as much of it as came in time.

@@ -18,6 +18,7 @@ pub mod number;
 pub mod pace;
 pub mod policy;
 pub mod progress;
+pub mod reading;
 pub mod status;
 pub mod text;
 pub mod time;

@@ -81,11 +81,7 @@ impl Record {
     }
 
     pub fn lane(&self) -> Lane {
-        Lane {
-            route: self.progress.route().clone(),
-            class: self.message.class,
-            tenant: self.message.tenant.clone(),
-        }
+        Lane { route: self.progress.route().clone(), class: self.message.class, tenant: self.message.tenant.clone() }
     }
 }
 

@@ -30,11 +30,7 @@ fn convert(id: &str, from: u32, to: u32) -> Option<Name> {
             carry /= to;
         }
     }
-    lowest_first
-        .iter()
-        .rev()
-        .map(|&digit| char::from_digit(digit, to))
-        .collect()
+    lowest_first.iter().rev().map(|&digit| char::from_digit(digit, to)).collect()
 }
 
 #[cfg(test)]
@@ -47,10 +43,7 @@ mod tests {
             ("0", "0"),
             ("1a2b3c", "1715004"),
             ("ffffffffffffffff", "18446744073709551615"),
-            (
-                "100000000000000000000000000000000",
-                "340282366920938463463374607431768211456",
-            ),
+            ("100000000000000000000000000000000", "340282366920938463463374607431768211456"),
         ] {
             assert_eq!(hex_to_decimal(hex).unwrap(), decimal);
             assert_eq!(decimal_to_hex(decimal).unwrap(), hex);

@@ -50,11 +50,7 @@ pub struct WebhookPolicy {
 
 impl Default for WebhookPolicy {
     fn default() -> Self {
-        Self {
-            timeout: Duration::from_secs(15),
-            first_retry: Duration::from_secs(5),
-            retry_for: DAY,
-        }
+        Self { timeout: Duration::from_secs(15), first_retry: Duration::from_secs(5), retry_for: DAY }
     }
 }
 

@@ -54,7 +54,8 @@ impl Engine {
         let (drain, mut workers) = (watch::Sender::new(None), JoinSet::new());
         for channel in plan.settings.channels.iter().cloned().map(Arc::new) {
             for number in 1..=channel.connections {
-                let slot = worker::Slot { channel: channel.clone(), number, desk: desk.clone(), drain: drain.subscribe() };
+                let slot =
+                    worker::Slot { channel: channel.clone(), number, desk: desk.clone(), drain: drain.subscribe() };
                 workers.spawn(slot.supervise(store.clone(), metrics.clone()));
             }
         }
@@ -68,6 +69,10 @@ impl Engine {
 
     pub fn tenant(&self, name: &str) -> Option<Arc<Tenant>> {
         self.plan.tenant(name).cloned()
+    }
+
+    pub fn tenants(&self) -> &[Tenant] {
+        &self.plan.settings.tenants
     }
 
     pub fn webhook_key(&self, tenant: &str) -> Option<WebhookKey> {
@@ -86,15 +91,28 @@ impl Engine {
     }
 
     /// One answer for each request. A request that the door has refused already keeps its place.
-    pub async fn send_batch(&self, tenant: &Tenant, requests: Vec<Result<Request, Refusal>>) -> Result<Vec<Result<Accepted, Refusal>>, Refusal> {
+    pub async fn send_batch(
+        &self,
+        tenant: &Tenant,
+        requests: Vec<Result<Request, Refusal>>,
+    ) -> Result<Vec<Result<Accepted, Refusal>>, Refusal> {
         if !(1..=limits::BATCH).contains(&requests.len()) {
-            return Err(Refusal::of_field(Code::InvalidRequest, "messages", format!("must hold from 1 to {}", limits::BATCH)));
+            return Err(Refusal::of_field(
+                Code::InvalidRequest,
+                "messages",
+                format!("must hold from 1 to {}", limits::BATCH),
+            ));
         }
         let (intake, now, mut messages) = (Intake { plan: &self.plan, tenant }, now(), Messages::new());
-        let check = |request: Result<Request, Refusal>| intake.check(request?, now).map(|message| messages.push(message));
+        let check =
+            |request: Result<Request, Refusal>| intake.check(request?, now).map(|message| messages.push(message));
         let checked: Vec<_> = requests.into_iter().map(check).collect();
-        let mut decisions = if messages.is_empty() { Decisions::new() } else { self.desk.accept(messages).await? }.into_iter();
-        Ok(checked.into_iter().map(|checked| checked.and_then(|()| decisions.next().expect("one for each message"))).collect())
+        let mut decisions =
+            if messages.is_empty() { Decisions::new() } else { self.desk.accept(messages).await? }.into_iter();
+        Ok(checked
+            .into_iter()
+            .map(|checked| checked.and_then(|()| decisions.next().expect("one for each message")))
+            .collect())
     }
 
     pub async fn cancel(&self, scope: Scope<'_>, id: MessageId) -> Result<Record, Refusal> {

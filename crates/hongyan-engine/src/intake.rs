@@ -85,7 +85,8 @@ pub(crate) struct Intake<'a> {
 
 impl Plan {
     pub(crate) fn recipient(&self, to: &str) -> Result<Number, Refusal> {
-        Number::parse(to, self.settings.default_region).map_err(|error| Refusal::of_field(Code::InvalidNumber, "to", error))
+        Number::parse(to, self.settings.default_region)
+            .map_err(|error| Refusal::of_field(Code::InvalidNumber, "to", error))
     }
 }
 
@@ -96,7 +97,11 @@ impl Intake<'_> {
         let parts = self.parts(&request.text)?;
         let class = request.class.unwrap_or(Class::Transactional);
         if !self.tenant.classes.contains(&class) {
-            return Err(Refusal::of_field(Code::ClassNotAllowed, "class", format!("this tenant may not send {class} messages")));
+            return Err(Refusal::of_field(
+                Code::ClassNotAllowed,
+                "class",
+                format!("this tenant may not send {class} messages"),
+            ));
         }
         if request.metadata.as_ref().is_some_and(|json| json.len() > limits::METADATA_BYTES) {
             return Err(invalid("metadata", format!("is longer than {} bytes", limits::METADATA_BYTES)));
@@ -162,7 +167,8 @@ impl Intake<'_> {
         if !from.is_ascii() {
             return Err(invalid("from", "may hold only ASCII letters, digits and punctuation"));
         }
-        let fits = |pattern: &String| pattern.strip_suffix('*').map_or(*pattern == from, |start| from.starts_with(start));
+        let fits =
+            |pattern: &String| pattern.strip_suffix('*').map_or(*pattern == from, |start| from.starts_with(start));
         let is_a_channels = self.plan.settings.channels.iter().any(|channel| channel.sender.as_deref() == Some(&from));
         if !is_a_channels && !self.tenant.senders.iter().any(fits) {
             return Err(Refusal::of_field(Code::SenderNotAllowed, "from", "is not among this tenant's senders"));
@@ -177,8 +183,21 @@ impl Intake<'_> {
 
     /// Of what the request means, so that the order of its fields and the spelling of its number do not matter.
     fn digest(&self, request: &Request, to: Number, class: Class) -> [u8; 16] {
-        let Request { text, from, tag, reference, metadata, callback_url, send_at, ttl, to: _, class: _, idempotency_key: _ } = request;
-        let [from, tag, reference, metadata, callback_url] = [from, tag, reference, metadata, callback_url].map(|field| field.as_deref().map(str::as_bytes));
+        let Request {
+            text,
+            from,
+            tag,
+            reference,
+            metadata,
+            callback_url,
+            send_at,
+            ttl,
+            to: _,
+            class: _,
+            idempotency_key: _,
+        } = request;
+        let [from, tag, reference, metadata, callback_url] =
+            [from, tag, reference, metadata, callback_url].map(|field| field.as_deref().map(str::as_bytes));
         let [send_at, ttl] = [*send_at, ttl.map(|ttl| Time(0) + ttl)].map(|time| time.map(|time| time.0.to_le_bytes()));
         self.plan.secret.request_digest(&[
             Some(&to.digits().to_le_bytes()),

@@ -86,7 +86,11 @@ impl Metrics {
 
     pub(crate) fn channel(&self, name: &str) -> ChannelMetrics {
         let sends = |status: &str| {
-            self.sends.get_or_create_owned(&vec![("channel", name.into()), ("status", status.into()), ("template", String::new())])
+            self.sends.get_or_create_owned(&vec![
+                ("channel", name.into()),
+                ("status", status.into()),
+                ("template", String::new()),
+            ])
         };
         let duration = self.durations.get_or_create_owned(&vec![("channel", name.into())]);
         ChannelMetrics { success: sends("success"), error: sends("error"), duration }
@@ -112,7 +116,8 @@ impl Metrics {
     pub(crate) fn render(&self, health: &Health) -> String {
         use prometheus_client::encoding::text::{encode_eof, encode_registry};
         let mut text = String::new();
-        let _ = [&self.registry, &gauges(health)].into_iter().try_for_each(|registry| encode_registry(&mut text, registry));
+        let _ =
+            [&self.registry, &gauges(health)].into_iter().try_for_each(|registry| encode_registry(&mut text, registry));
         let _ = encode_eof(&mut text);
         text
     }
@@ -129,12 +134,42 @@ fn gauges(health: &Health) -> Registry {
         registry.register(name, help, family);
     };
     let Health { backlog, channels, .. } = health;
-    add("sms_queue_depth", "Waiting messages", "class", backlog.iter().map(|it| (it.class.as_str(), it.depth as f64)).collect());
-    add("sms_queue_oldest_seconds", "How long the oldest has been due", "class", backlog.iter().map(|it| (it.class.as_str(), it.oldest_seconds)).collect());
-    add("sms_retry_count", "Messages awaiting a retry, and dead letters", "status", vec![("waiting", health.awaiting_retry as f64), ("failed", health.failed as f64)]);
-    add("sms_outbox_depth", "Events that are not yet posted", "status", vec![("waiting", health.waiting_events as f64), ("dead", health.dead_events as f64)]);
-    add("sms_links_up", "Links that are logged in", "channel", channels.iter().map(|it| (&*it.name, it.links_up as f64)).collect());
-    add("sms_channel_up", "Whether the channel is serving", "channel", channels.iter().map(|it| (&*it.name, f64::from(it.state == ChannelState::Up))).collect());
+    add(
+        "sms_queue_depth",
+        "Waiting messages",
+        "class",
+        backlog.iter().map(|it| (it.class.as_str(), it.depth as f64)).collect(),
+    );
+    add(
+        "sms_queue_oldest_seconds",
+        "How long the oldest has been due",
+        "class",
+        backlog.iter().map(|it| (it.class.as_str(), it.oldest_seconds)).collect(),
+    );
+    add(
+        "sms_retry_count",
+        "Messages awaiting a retry, and dead letters",
+        "status",
+        vec![("waiting", health.awaiting_retry as f64), ("failed", health.failed as f64)],
+    );
+    add(
+        "sms_outbox_depth",
+        "Events that are not yet posted",
+        "status",
+        vec![("waiting", health.waiting_events as f64), ("dead", health.dead_events as f64)],
+    );
+    add(
+        "sms_links_up",
+        "Links that are logged in",
+        "channel",
+        channels.iter().map(|it| (&*it.name, it.links_up as f64)).collect(),
+    );
+    add(
+        "sms_channel_up",
+        "Whether the channel is serving",
+        "channel",
+        channels.iter().map(|it| (&*it.name, f64::from(it.state == ChannelState::Up))).collect(),
+    );
     let mut single = |name, help, level| {
         let gauge = Gauge::<i64>::default();
         gauge.set(level);

@@ -20,7 +20,10 @@ impl Readers {
         Self { store, idle: Arc::default(), turns: Semaphore::new(READERS).into() }
     }
 
-    async fn read<T: Send + 'static>(&self, read: impl FnOnce(&mut dyn Reader) -> hongyan_store::Result<T> + Send + 'static) -> Result<T, Refusal> {
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&mut dyn Reader) -> hongyan_store::Result<T> + Send + 'static,
+    ) -> Result<T, Refusal> {
         let (turn, store, idle) = (self.turns.clone().acquire_owned().await, self.store.clone(), self.idle.clone());
         let work = tokio::task::spawn_blocking(move || {
             let _turn = turn;
@@ -30,7 +33,9 @@ impl Readers {
             read(&mut *reader).inspect(|_| idle.lock().push(reader))
         });
         let answer = work.await.map_err(|_| Refusal::store_failed())?;
-        answer.inspect_err(|error| tracing::warn!(%error, "a read of the store failed")).map_err(|_| Refusal::store_failed())
+        answer
+            .inspect_err(|error| tracing::warn!(%error, "a read of the store failed"))
+            .map_err(|_| Refusal::store_failed())
     }
 }
 
@@ -48,11 +53,20 @@ impl Engine {
     }
 
     /// Oldest first, each with its cursor.
-    pub async fn events(&self, tenant: &Tenant, after: Option<i64>, limit: usize) -> Result<Vec<(i64, Event)>, Refusal> {
+    pub async fn events(
+        &self,
+        tenant: &Tenant,
+        after: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<(i64, Event)>, Refusal> {
         let tenant = tenant.name.clone();
         match self.readers.read(move |reader| reader.events(&tenant, after, limit)).await? {
             EventPage::Events(events) => Ok(events),
-            EventPage::Gone => Err(Refusal::of_field(Code::CursorExpired, "after", "events after this cursor have passed retention; start again without it")),
+            EventPage::Gone => Err(Refusal::of_field(
+                Code::CursorExpired,
+                "after",
+                "events after this cursor have passed retention; start again without it",
+            )),
         }
     }
 

@@ -43,7 +43,9 @@ impl Secret {
     pub(crate) fn seal(&self, text: String) -> Text {
         let (mut nonce, mut sealed) = ([0; NONCE_LEN], text.into_bytes());
         SystemRandom::new().fill(&mut nonce).expect("the system has random numbers");
-        self.codes.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut sealed).expect("a text is short");
+        self.codes
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut sealed)
+            .expect("a text is short");
         sealed.extend(nonce);
         Text::Sealed(sealed)
     }
@@ -55,7 +57,8 @@ impl Secret {
             Text::Sealed(sealed) => {
                 let (sealed, &nonce) = sealed.split_last_chunk()?;
                 let mut bytes = sealed.to_vec();
-                let text = self.codes.open_in_place(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes).ok()?;
+                let text =
+                    self.codes.open_in_place(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes).ok()?;
                 Some(str::from_utf8(text).ok()?.to_owned().into())
             }
             Text::Erased => None,

@@ -9,7 +9,7 @@ use hongyan_core::time::{DAY, MINUTE};
 use hongyan_core::{Class, Name};
 use ipnet::IpNet;
 use secrecy::SecretString;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -83,7 +83,7 @@ impl Tenant {
 }
 
 /// Which changes of status make an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Posted {
     Final,
@@ -112,6 +112,15 @@ impl ChannelSettings {
 
     /// The defaults.
     pub fn new(name: Name, channel: Arc<dyn Channel>) -> Self {
-        Self { name, channel, sender: None, connections: 1, window: 16, rate: None, receipts: Some(Self::RECEIPTS), response_timeout: MINUTE }
+        Self {
+            name,
+            channel,
+            sender: None,
+            connections: 1,
+            window: 16,
+            rate: None,
+            receipts: Some(Self::RECEIPTS),
+            response_timeout: MINUTE,
+        }
     }
 }

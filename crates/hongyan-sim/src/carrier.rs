@@ -90,10 +90,7 @@ impl Carrier {
     }
 
     pub(crate) fn log_in(&mut self, given: &Credentials) -> Result<(), Reason> {
-        let verdict = match (
-            self.options.faults.refuse_logins_with,
-            &self.options.credentials,
-        ) {
+        let verdict = match (self.options.faults.refuse_logins_with, &self.options.credentials) {
             (Some(code), _) => Err(Reason::Code(code)),
             (_, Some(wanted)) if wanted.account != given.account => Err(Reason::Account),
             (_, Some(wanted)) if wanted.password != given.password => Err(Reason::Password),
@@ -112,18 +109,13 @@ impl Carrier {
             return Verdict::Ignore;
         }
         let (faults, refusal) = self.faults_for(&part);
-        let strikes =
-            |every: Option<u64>| every.is_some_and(|n| self.counts.submits.is_multiple_of(n));
+        let strikes = |every: Option<u64>| every.is_some_and(|n| self.counts.submits.is_multiple_of(n));
         let hang_up = strikes(faults.drop_every);
         if hang_up || strikes(faults.unanswered_one_in) {
             if faults.deliver_unanswered {
                 self.deliver(part);
             }
-            return if hang_up {
-                Verdict::HangUp
-            } else {
-                Verdict::Ignore
-            };
+            return if hang_up { Verdict::HangUp } else { Verdict::Ignore };
         }
         if let Some(reason) = refusal.or_else(|| self.throttle(now)) {
             match reason {
@@ -139,10 +131,7 @@ impl Carrier {
         if !faults.undelivered {
             self.deliver(part);
         }
-        Verdict::Answer(
-            faults.response_delay + faults.early_receipts.unwrap_or_default(),
-            Ok(id),
-        )
+        Verdict::Answer(faults.response_delay + faults.early_receipts.unwrap_or_default(), Ok(id))
     }
 
     /// Sends something that no submit gave rise to.
@@ -158,9 +147,7 @@ impl Carrier {
         match self.behaviour(part) {
             None => {}
             Some(Behaviour::Refused) => refusal = Some(Reason::Destination),
-            Some(Behaviour::PassingErrorOnce | Behaviour::PassingErrorAlways) => {
-                refusal = Some(Reason::Passing)
-            }
+            Some(Behaviour::PassingErrorOnce | Behaviour::PassingErrorAlways) => refusal = Some(Reason::Passing),
             Some(Behaviour::ThrottledOnce) => refusal = Some(Reason::Throttled),
             Some(Behaviour::Undelivered) => faults.undelivered = true,
             Some(Behaviour::NoReceipt) => faults.no_receipts = true,
@@ -173,10 +160,7 @@ impl Carrier {
     }
 
     fn behaviour(&mut self, part: &Submitted) -> Option<Behaviour> {
-        let behaviour = self
-            .options
-            .sandbox_numbers
-            .then(|| Behaviour::of(&part.to))??;
+        let behaviour = self.options.sandbox_numbers.then(|| Behaviour::of(&part.to))??;
         if !behaviour.is_once() {
             return Some(behaviour);
         }
@@ -184,11 +168,7 @@ impl Carrier {
             Content::Text(units) => units.clone(),
             Content::Binary(_) => Vec::new(),
         };
-        let key = (
-            part.to.clone(),
-            part.concat.map(|concat| concat.index),
-            units,
-        );
+        let key = (part.to.clone(), part.concat.map(|concat| concat.index), units);
         if self.failed_once.remove(&key) {
             return None;
         }
@@ -212,14 +192,7 @@ impl Carrier {
         self.counts.texts += u64::from(self.phones.receive(part));
     }
 
-    fn report(
-        &mut self,
-        now: Instant,
-        by: ConnectionId,
-        part: &Submitted,
-        id: &Name,
-        faults: &Faults,
-    ) {
+    fn report(&mut self, now: Instant, by: ConnectionId, part: &Submitted, id: &Name, faults: &Faults) {
         let (wanted, stat, err) = match faults.undelivered {
             false => (part.report_delivery, "DELIVRD", "000"),
             true => (part.report_failure, "UNDELIV", "001"),
@@ -233,21 +206,13 @@ impl Carrier {
             return;
         }
         let receipt = Receipt {
-            id: if faults.decimal_receipt_ids {
-                format_smolstr!("{}", self.last_id)
-            } else {
-                id.clone()
-            },
+            id: if faults.decimal_receipt_ids { format_smolstr!("{}", self.last_id) } else { id.clone() },
             phone: part.to.clone(),
             sender: part.from.clone(),
             stat: Name::new_static(stat),
             err: Name::new_static(err),
         };
-        let way = if faults.receipts_elsewhere {
-            Way::NotBy(by)
-        } else {
-            Way::By(by)
-        };
+        let way = if faults.receipts_elsewhere { Way::NotBy(by) } else { Way::By(by) };
         for receipt in std::iter::repeat_n(receipt, usize::from(faults.repeat_receipts) + 1) {
             let mut due = now + faults.response_delay;
             if faults.early_receipts.is_none() {

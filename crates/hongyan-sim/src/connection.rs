@@ -6,9 +6,7 @@ use crate::outbox::{ConnectionId, Parcel, Way};
 use crate::simulator::Shared;
 use foldhash::HashMap;
 use hongyan_core::Name;
-use hongyan_wire::link::{
-    Ending, Event, Limits, Listening, Protocol, RequestId, Session, State, Submitted,
-};
+use hongyan_wire::link::{Ending, Event, Limits, Listening, Protocol, RequestId, Session, State, Submitted};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,8 +20,7 @@ const NEVER: Duration = Duration::from_secs(86_400);
 
 /// Translates between the carrier's words and one protocol's.
 pub(crate) trait Dialect: Default + Send + 'static {
-    type Wire: Listening<PeerRequest = Submitted, Note: Send, Answer: Send, ReplyTo: Send, Login: Send>
-        + Send;
+    type Wire: Listening<PeerRequest = Submitted, Note: Send, Answer: Send, ReplyTo: Send, Login: Send> + Send;
 
     fn wire() -> Self::Wire;
     /// Also says whether the client logs in to receive.
@@ -112,17 +109,12 @@ impl<D: Dialect> Connection<D> {
         let counts = &mut carrier.counts;
         counts.most_unanswered = counts.most_unanswered.max(self.session.owed());
         self.session.handle_timeout(now);
-        while let Some(entry) = self
-            .delayed
-            .first_entry()
-            .filter(|entry| entry.key().0 <= now)
-        {
+        while let Some(entry) = self.delayed.first_entry().filter(|entry| entry.key().0 <= now) {
             let ((_, id), answer) = entry.remove_entry();
             self.session.reply(now, id, D::reply(&answer));
         }
-        let alive = self.handle_events(now, carrier)
-            && self.empty_tray(now, carrier)
-            && self.handle_events(now, carrier);
+        let alive =
+            self.handle_events(now, carrier) && self.empty_tray(now, carrier) && self.handle_events(now, carrier);
         if carrier.options.faults.silent {
             self.session.advance(self.session.output().len());
         }
@@ -141,12 +133,8 @@ impl<D: Dialect> Connection<D> {
                     self.session.answer_login(now, verdict.map_err(D::denial));
                 }
                 Event::Request { id, request } => match carrier.submit(now, self.id, request) {
-                    Verdict::Answer(Duration::ZERO, answer) => {
-                        self.session.reply(now, id, D::reply(&answer))
-                    }
-                    Verdict::Answer(delay, answer) => {
-                        drop(self.delayed.insert((now + delay, id), answer))
-                    }
+                    Verdict::Answer(Duration::ZERO, answer) => self.session.reply(now, id, D::reply(&answer)),
+                    Verdict::Answer(delay, answer) => drop(self.delayed.insert((now + delay, id), answer)),
                     Verdict::Ignore => self.session.ignore(now, id),
                     Verdict::HangUp => return false,
                 },
@@ -154,9 +142,7 @@ impl<D: Dialect> Connection<D> {
                     self.in_flight.remove(&ticket);
                     carrier.counts.acknowledged += 1;
                 }
-                Event::Answer { ticket, .. } => {
-                    self.offer_again(ticket, now, REFUSED_PAUSE, carrier)
-                }
+                Event::Answer { ticket, .. } => self.offer_again(ticket, now, REFUSED_PAUSE, carrier),
                 // What is in flight at the end is offered again in order, when this is dropped.
                 Event::Unanswered { ticket, .. } if self.session.state() != State::Closed => {
                     self.offer_again(ticket, now, Duration::ZERO, carrier);
@@ -183,9 +169,7 @@ impl<D: Dialect> Connection<D> {
         for parcel in tray.parcels.drain(..fitting) {
             self.last_ticket += 1;
             // There is room, so it is taken.
-            let _ = self
-                .session
-                .send(now, self.last_ticket, self.dialect.request(&parcel));
+            let _ = self.session.send(now, self.last_ticket, self.dialect.request(&parcel));
             self.in_flight.insert(self.last_ticket, parcel);
         }
         true
@@ -207,10 +191,7 @@ impl<D: Dialect> Drop for Connection<D> {
             carrier.counts.connections -= 1;
             carrier.counts.redeliveries += in_order.len() as u64;
             if let Some(tray) = carrier.outbox.tray(self.id) {
-                in_order
-                    .into_values()
-                    .rev()
-                    .for_each(|parcel| tray.parcels.push_front(parcel));
+                in_order.into_values().rev().for_each(|parcel| tray.parcels.push_front(parcel));
             }
             carrier.outbox.remove_tray(self.id);
         });

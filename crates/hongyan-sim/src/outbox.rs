@@ -24,13 +24,7 @@ pub struct Receipt {
 
 pub(crate) enum Parcel {
     Receipt(Receipt),
-    Text {
-        from: Name,
-        to: Name,
-        alphabet: Alphabet,
-        content: Vec<u8>,
-        concat: Option<Concat>,
-    },
+    Text { from: Name, to: Name, alphabet: Alphabet, content: Vec<u8>, concat: Option<Concat> },
 }
 
 pub(crate) type ConnectionId = u64;
@@ -135,11 +129,7 @@ impl Outbox {
     }
 
     pub(crate) fn post_due(&mut self, now: Instant) {
-        while let Some(entry) = self
-            .later
-            .first_entry()
-            .filter(|entry| entry.key().0 <= now)
-        {
+        while let Some(entry) = self.later.first_entry().filter(|entry| entry.key().0 <= now) {
             let (way, parcel) = entry.remove();
             self.post(way, parcel);
         }

@@ -59,14 +59,7 @@ impl Phones {
 
     /// Says whether the part completed a text.
     pub(crate) fn receive(&mut self, part: Submitted) -> bool {
-        let Submitted {
-            from,
-            to,
-            content,
-            concat,
-            validity,
-            ..
-        } = part;
+        let Submitted { from, to, content, concat, validity, .. } = part;
         let units = match content {
             Content::Text(units) => units,
             Content::Binary(bytes) => bytes.into_iter().map(u16::from).collect(),
@@ -82,14 +75,7 @@ impl Phones {
         if watched || self.keep > 0 {
             let text = String::from_utf16_lossy(&units);
             let parts = concat.map_or(1, |concat| concat.total.into());
-            let received = Received {
-                from,
-                to,
-                text,
-                parts,
-                at: SystemTime::now(),
-                validity,
-            };
+            let received = Received { from, to, text, parts, at: SystemTime::now(), validity };
             if watched {
                 let _ = self.watchers.send(received.clone());
             }
@@ -101,30 +87,17 @@ impl Phones {
         true
     }
 
-    fn join(
-        &mut self,
-        from: &Name,
-        to: &Name,
-        concat: Concat,
-        units: Vec<u16>,
-    ) -> Option<Vec<u16>> {
+    fn join(&mut self, from: &Name, to: &Name, concat: Concat, units: Vec<u16>) -> Option<Vec<u16>> {
         if self.incomplete.len() >= MOST_INCOMPLETE {
-            self.incomplete
-                .retain(|_, text| text.serial + MOST_INCOMPLETE / 2 > self.started);
+            self.incomplete.retain(|_, text| text.serial + MOST_INCOMPLETE / 2 > self.started);
         }
         let key = (from.clone(), to.clone(), concat.reference, concat.total);
         let text = self.incomplete.entry(key.clone()).or_insert_with(|| {
             self.started += 1;
-            Incomplete {
-                serial: self.started,
-                parts: vec![None; concat.total.into()],
-            }
+            Incomplete { serial: self.started, parts: vec![None; concat.total.into()] }
         });
         let place = usize::from(concat.index) - 1;
-        if text.parts[place]
-            .as_ref()
-            .is_some_and(|earlier| *earlier != units)
-        {
+        if text.parts[place].as_ref().is_some_and(|earlier| *earlier != units) {
             // Another text has taken over the reference.
             text.parts.fill(None);
         }
@@ -132,14 +105,6 @@ impl Phones {
         if text.parts.contains(&None) {
             return None;
         }
-        Some(
-            self.incomplete
-                .remove(&key)?
-                .parts
-                .into_iter()
-                .flatten()
-                .flatten()
-                .collect(),
-        )
+        Some(self.incomplete.remove(&key)?.parts.into_iter().flatten().flatten().collect())
     }
 }

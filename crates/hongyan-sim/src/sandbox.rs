@@ -39,16 +39,8 @@ pub const SANDBOX_NUMBERS: &[SandboxNumber] = &[
     row("+8613800000110", DroppedOnce, "The connection drops before the answer; delivered when sent again"),
 ];
 
-const fn row(
-    number: &'static str,
-    behaviour: Behaviour,
-    description: &'static str,
-) -> SandboxNumber {
-    SandboxNumber {
-        number,
-        behaviour,
-        description,
-    }
+const fn row(number: &'static str, behaviour: Behaviour, description: &'static str) -> SandboxNumber {
+    SandboxNumber { number, behaviour, description }
 }
 
 impl Behaviour {
@@ -61,9 +53,7 @@ impl Behaviour {
     pub(crate) fn of(number: &str) -> Option<Self> {
         let digits = number.trim_start_matches('+');
         let national = digits.strip_prefix("86").unwrap_or(digits);
-        let row = SANDBOX_NUMBERS
-            .iter()
-            .find(|row| row.number.strip_prefix("+86") == Some(national));
+        let row = SANDBOX_NUMBERS.iter().find(|row| row.number.strip_prefix("+86") == Some(national));
         row.map(|row| row.behaviour)
     }
 

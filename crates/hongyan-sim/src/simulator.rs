@@ -50,11 +50,7 @@ impl Default for Options {
 impl Options {
     /// For a carrier that runs for long: the sandbox numbers work, and memory is bounded.
     pub fn sandbox() -> Self {
-        Self {
-            sandbox_numbers: true,
-            keep: 1000,
-            ..Self::default()
-        }
+        Self { sandbox_numbers: true, keep: 1000, ..Self::default() }
     }
 }
 
@@ -103,17 +99,8 @@ impl Simulator {
     /// Starts an SMPP carrier. With port 0, [`address`](Self::address) tells which it got.
     pub async fn smpp(address: SocketAddr, options: Options) -> io::Result<Self> {
         let carrier = Mutex::new(Carrier::new(options));
-        let shared = Arc::new(Shared {
-            carrier,
-            changed: Notify::new(),
-        });
-        let mut simulator = Self {
-            shared,
-            address,
-            accept: accept::<Smpp>,
-            running: None,
-            reference: Mutex::new(0),
-        };
+        let shared = Arc::new(Shared { carrier, changed: Notify::new() });
+        let mut simulator = Self { shared, address, accept: accept::<Smpp>, running: None, reference: Mutex::new(0) };
         simulator.start().await?;
         Ok(simulator)
     }
@@ -150,11 +137,7 @@ impl Simulator {
     pub fn set_faults(&self, faults: Faults) {
         self.shared.change(|carrier| {
             carrier.options.faults = faults;
-            carrier
-                .outbox
-                .trays
-                .iter()
-                .for_each(|tray| tray.wake.notify_one());
+            carrier.outbox.trays.iter().for_each(|tray| tray.wake.notify_one());
         });
     }
 
@@ -186,9 +169,7 @@ impl Simulator {
                 changed.await;
             }
         };
-        tokio::time::timeout(patience, met)
-            .await
-            .map_err(|_| TimedOut(self.counts()))
+        tokio::time::timeout(patience, met).await.map_err(|_| TimedOut(self.counts()))
     }
 
     /// What the phones received, oldest first.
@@ -204,12 +185,7 @@ impl Simulator {
     /// Sends a text from a phone, now or when a client next logs in.
     pub fn send_text(&self, from: &str, to: &str, text: &str) {
         let parts = text::count_parts(text, TextFormat::default());
-        self.send_parts(
-            from,
-            to,
-            text,
-            &(1..=u8::MAX).take(parts).collect::<Vec<_>>(),
-        );
+        self.send_parts(from, to, text, &(1..=u8::MAX).take(parts).collect::<Vec<_>>());
     }
 
     /// Sends these parts of a text, counted from 1, in this order. Some may be repeated or left out.
@@ -235,8 +211,7 @@ impl Simulator {
 
     /// Sends any receipt, now or when a client next logs in.
     pub fn send_receipt(&self, receipt: Receipt) {
-        self.shared
-            .change(|carrier| carrier.post(Parcel::Receipt(receipt)));
+        self.shared.change(|carrier| carrier.post(Parcel::Receipt(receipt)));
     }
 
     /// Writes bytes as they are to the oldest connection that is logged in. False if there is none.
@@ -252,12 +227,7 @@ impl Simulator {
 }
 
 /// Accepts connections, and posts delayed receipts as they fall due.
-async fn listen(
-    listener: TcpListener,
-    shared: Arc<Shared>,
-    accept: Accept,
-    mut stopped: oneshot::Receiver<()>,
-) {
+async fn listen(listener: TcpListener, shared: Arc<Shared>, accept: Accept, mut stopped: oneshot::Receiver<()>) {
     let reschedule = shared.carrier.lock().outbox.reschedule.clone();
     let mut tasks = JoinSet::new();
     loop {

@@ -37,10 +37,8 @@ impl Dialect for Smpp {
     }
 
     fn read_login(login: Login) -> (Credentials, bool) {
-        let credentials = Credentials {
-            account: login.system_id.into(),
-            password: login.password.expose_secret().into(),
-        };
+        let credentials =
+            Credentials { account: login.system_id.into(), password: login.password.expose_secret().into() };
         (credentials, login.kind != BindKind::Transmitter)
     }
 
@@ -73,24 +71,9 @@ impl Dialect for Smpp {
                     done_date: date,
                 })
             }
-            Parcel::Text {
-                from,
-                to,
-                alphabet,
-                content,
-                concat,
-            } => {
-                let data = UserData {
-                    alphabet: *alphabet,
-                    content,
-                    concat: *concat,
-                };
-                Deliver::Text {
-                    from,
-                    to,
-                    data,
-                    long_texts: LongTexts::Udh,
-                }
+            Parcel::Text { from, to, alphabet, content, concat } => {
+                let data = UserData { alphabet: *alphabet, content, concat: *concat };
+                Deliver::Text { from, to, data, long_texts: LongTexts::Udh }
             }
         }
     }

@@ -54,7 +54,11 @@ impl Standing {
             Stage::Waiting { due } => Some((record.lane(), due)),
             _ => None,
         };
-        Self { waiting, awaits_retry: record.progress.awaits_retry(), failed: record.progress.status() == Status::Failed }
+        Self {
+            waiting,
+            awaits_retry: record.progress.awaits_retry(),
+            failed: record.progress.status() == Status::Failed,
+        }
     }
 }
 
@@ -133,7 +137,10 @@ pub enum ParkedItem {
         /// It also fits a part that had been reported already, so it need not be kept as unmatched.
         is_repeat: bool,
     },
-    Parts { channel: Name, assembly: Assembly },
+    Parts {
+        channel: Name,
+        assembly: Assembly,
+    },
 }
 
 /// A receipt, and where and when it came.

@@ -36,11 +36,7 @@ pub(crate) struct Dialler {
 }
 
 impl Dialler {
-    pub(crate) fn new(
-        address: &str,
-        timeout: Duration,
-        tls: Option<Tls<'_>>,
-    ) -> Result<Self, SettingsError> {
+    pub(crate) fn new(address: &str, timeout: Duration, tls: Option<Tls<'_>>) -> Result<Self, SettingsError> {
         let host = host(address).ok_or_else(|| {
             SettingsError::new(
                 "address",
@@ -48,11 +44,7 @@ impl Dialler {
             )
         })?;
         let tls = tls.map(|tls| tls.prepare(host)).transpose()?;
-        Ok(Self {
-            address: address.into(),
-            timeout,
-            tls,
-        })
+        Ok(Self { address: address.into(), timeout, tls })
     }
 
     pub(crate) fn address(&self) -> &str {
@@ -61,18 +53,13 @@ impl Dialler {
 
     pub(super) async fn connect(&self) -> Result<Stream, String> {
         let address = &self.address;
-        let socket = self
-            .connect_tcp()
-            .await
-            .map_err(|error| format!("cannot connect to {address}: {error}"))?;
+        let socket = self.connect_tcp().await.map_err(|error| format!("cannot connect to {address}: {error}"))?;
         let Some((connector, name)) = &self.tls else {
             return Ok(Box::pin(socket));
         };
         match self.in_time(connector.connect(name.clone(), socket)).await {
             Ok(stream) => Ok(Box::pin(stream)),
-            Err(error) => Err(format!(
-                "TLS with {address} failed: {error}; check `tls`, `ca_file` and `tls_name`"
-            )),
+            Err(error) => Err(format!("TLS with {address} failed: {error}; check `tls`, `ca_file` and `tls_name`")),
         }
     }
 
@@ -90,9 +77,7 @@ impl Dialler {
 
     async fn in_time<T>(&self, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
         let late = |_| io::Error::other(format!("no answer within {:?}", self.timeout));
-        tokio::time::timeout(self.timeout, step)
-            .await
-            .map_err(late)?
+        tokio::time::timeout(self.timeout, step).await.map_err(late)?
     }
 }
 
@@ -111,27 +96,18 @@ impl Tls<'_> {
     fn prepare(self, host: &str) -> Result<(TlsConnector, ServerName<'static>), SettingsError> {
         let name = self.name.unwrap_or(host);
         let name = ServerName::try_from(name.to_owned()).map_err(|_| {
-            SettingsError::new(
-                "tls_name",
-                format!("would be {name:?}; use the host name in the carrier's certificate"),
-            )
+            SettingsError::new("tls_name", format!("would be {name:?}; use the host name in the carrier's certificate"))
         })?;
         let unusable = |error| {
             SettingsError::new(
                 "tls",
-                format!(
-                    "cannot be set up: {error}; install the system's certificates or set `ca_file`"
-                ),
+                format!("cannot be set up: {error}; install the system's certificates or set `ca_file`"),
             )
         };
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but is far smaller to build"
-        )]
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far smaller to build")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(unusable)?;
+        let builder =
+            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(unusable)?;
         let builder = match self.ca_file {
             Some(path) => builder.with_root_certificates(read_roots(path)?),
             None => builder.with_platform_verifier().map_err(unusable)?,
@@ -145,9 +121,7 @@ fn read_roots(path: &Path) -> Result<RootCertStore, SettingsError> {
         let path = path.display();
         SettingsError::new(
             "ca_file",
-            format!(
-                "{path} cannot be used: {why}; name a PEM file with the certificate of the carrier's authority"
-            ),
+            format!("{path} cannot be used: {why}; name a PEM file with the certificate of the carrier's authority"),
         )
     };
     let mut roots = RootCertStore::empty();

@@ -17,9 +17,7 @@ use backoff::Backoff;
 use connection::Connection;
 use dial::Stream;
 use hongyan_core::traffic::{Outcome, Submit};
-use hongyan_wire::link::{
-    Delivery, Dialling, Ending, Event, Limits, Protocol, RequestId, Session, State,
-};
+use hongyan_wire::link::{Delivery, Dialling, Ending, Event, Limits, Protocol, RequestId, Session, State};
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -66,11 +64,7 @@ enum Phase<P: Protocol> {
 }
 
 impl<P: ClientProtocol> Driver<P> {
-    pub(crate) fn new(
-        dialler: Arc<Dialler>,
-        limits: Limits,
-        new_protocol: impl Fn() -> P + Send + 'static,
-    ) -> Self {
+    pub(crate) fn new(dialler: Arc<Dialler>, limits: Limits, new_protocol: impl Fn() -> P + Send + 'static) -> Self {
         Self {
             phase: Self::dial(&dialler),
             dialler,
@@ -112,8 +106,7 @@ impl<P: ClientProtocol> Driver<P> {
 
     /// Until it hears `Down`, the caller would answer each `Unsent` by submitting the part again.
     fn is_going_down(&mut self) -> bool {
-        self.session()
-            .is_some_and(|session| !matches!(session.state(), State::Open | State::LoggingIn))
+        self.session().is_some_and(|session| !matches!(session.state(), State::Open | State::LoggingIn))
     }
 
     fn connected(&mut self, stream: Stream) {
@@ -131,33 +124,21 @@ impl<P: ClientProtocol> Driver<P> {
         }
         let now = Instant::now();
         let pause = self.backoff.pause(now, credentials);
-        tracing::debug!(
-            address = self.dialler.address(),
-            reason,
-            ?pause,
-            "connecting again after a pause"
-        );
+        tracing::debug!(address = self.dialler.address(), reason, ?pause, "connecting again after a pause");
         self.phase = Phase::Waiting { until: now + pause };
         self.last_word = Some(LinkEvent::Down { reason });
     }
 
     fn translate(&mut self, event: Event<P>) -> Option<LinkEvent> {
         match event {
-            Event::Answer {
-                ticket,
-                answer: outcome,
-            } => {
+            Event::Answer { ticket, answer: outcome } => {
                 if matches!(outcome, Outcome::Accepted { .. }) {
                     self.backoff.reset();
                 }
                 Some(LinkEvent::Outcome { ticket, outcome })
             }
             Event::Unanswered { ticket, written } => {
-                let outcome = if written {
-                    Outcome::InDoubt
-                } else {
-                    Outcome::Unsent
-                };
+                let outcome = if written { Outcome::InDoubt } else { Outcome::Unsent };
                 Some(LinkEvent::Outcome { ticket, outcome })
             }
             Event::Request { id, request } => {
@@ -176,17 +157,12 @@ impl<P: ClientProtocol> Driver<P> {
                 if std::mem::replace(&mut self.warned, true) {
                     tracing::debug!(address, ?refusal, "refused a frame from the carrier");
                 } else {
-                    tracing::warn!(
-                        address,
-                        ?refusal,
-                        "refused a frame from the carrier; more are logged at debug"
-                    );
+                    tracing::warn!(address, ?refusal, "refused a frame from the carrier; more are logged at debug");
                 }
                 None
             }
             Event::Closed(ending) => {
-                let credentials =
-                    matches!(&ending, Ending::LoginRefused(refusal) if refusal.credentials);
+                let credentials = matches!(&ending, Ending::LoginRefused(refusal) if refusal.credentials);
                 self.disconnected(ending.to_string(), credentials);
                 None
             }
@@ -197,10 +173,7 @@ impl<P: ClientProtocol> Driver<P> {
 
 impl<P: ClientProtocol> Link for Driver<P> {
     fn submit(&mut self, ticket: u64, part: &Submit) {
-        if self
-            .session()
-            .is_none_or(|session| session.send(Instant::now(), ticket, part).is_err())
-        {
+        if self.session().is_none_or(|session| session.send(Instant::now(), ticket, part).is_err()) {
             self.unsent.push_back(ticket);
         }
     }
@@ -209,11 +182,7 @@ impl<P: ClientProtocol> Link for Driver<P> {
         if delivery.0 >> REQUEST_BITS == self.serial
             && let Some(session) = self.session()
         {
-            session.reply(
-                Instant::now(),
-                RequestId(delivery.0 % (1 << REQUEST_BITS)),
-                stored,
-            );
+            session.reply(Instant::now(), RequestId(delivery.0 % (1 << REQUEST_BITS)), stored);
         }
     }
 
@@ -232,10 +201,7 @@ impl<P: ClientProtocol> Link for Driver<P> {
             if !self.is_going_down()
                 && let Some(ticket) = self.unsent.pop_front()
             {
-                return Poll::Ready(LinkEvent::Outcome {
-                    ticket,
-                    outcome: Outcome::Unsent,
-                });
+                return Poll::Ready(LinkEvent::Outcome { ticket, outcome: Outcome::Unsent });
             }
             if let Some(event) = self.last_word.take() {
                 return Poll::Ready(event);

@@ -22,13 +22,7 @@ pub(crate) struct Pair<L> {
 
 impl<L: Link> Pair<L> {
     pub(crate) fn new(address: &str, sender: L, receiver: L) -> Self {
-        Self {
-            address: address.into(),
-            sender,
-            receiver,
-            open: 2,
-            trouble: None,
-        }
+        Self { address: address.into(), sender, receiver, open: 2, trouble: None }
     }
 
     /// The caller is not told of the receiver's ups and downs, so they are logged here.
@@ -37,12 +31,7 @@ impl<L: Link> Pair<L> {
         loop {
             let mut event = ready!(self.receiver.poll_event(context));
             match event {
-                LinkEvent::Receipt {
-                    ref mut delivery, ..
-                }
-                | LinkEvent::Inbound {
-                    ref mut delivery, ..
-                } => {
+                LinkEvent::Receipt { ref mut delivery, .. } | LinkEvent::Inbound { ref mut delivery, .. } => {
                     delivery.0 |= BY_RECEIVER;
                     return Poll::Ready(event);
                 }
@@ -70,11 +59,7 @@ impl<L: Link> Link for Pair<L> {
     }
 
     fn acknowledge(&mut self, delivery: DeliveryId, stored: bool) {
-        let link = if delivery.0 & BY_RECEIVER == 0 {
-            &mut self.sender
-        } else {
-            &mut self.receiver
-        };
+        let link = if delivery.0 & BY_RECEIVER == 0 { &mut self.sender } else { &mut self.receiver };
         link.acknowledge(DeliveryId(delivery.0 & !BY_RECEIVER), stored);
     }
 

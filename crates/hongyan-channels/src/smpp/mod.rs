@@ -34,17 +34,10 @@ impl SmppChannel {
             None => format!("{}@{}", settings.account, settings.address).into(),
         };
         Ok(Self {
-            dialler: Arc::new(Dialler::new(
-                &settings.address,
-                settings.connect_timeout,
-                settings.tls(),
-            )?),
+            dialler: Arc::new(Dialler::new(&settings.address, settings.connect_timeout, settings.tls())?),
             limits: settings.limits(),
             bind: settings.bind,
-            text_format: TextFormat {
-                alphabet: settings.alphabet,
-                whole: settings.long_texts == LongTexts::Payload,
-            },
+            text_format: TextFormat { alphabet: settings.alphabet, whole: settings.long_texts == LongTexts::Payload },
             account,
             profile: Arc::new(settings.into_profile()?),
         })
@@ -53,24 +46,17 @@ impl SmppChannel {
     /// Binds as a link would, and unbinds. It sends no message and acknowledges none.
     pub async fn check_login(&self) -> Result<(), LoginError> {
         let (sending, receiving) = self.bind.kinds();
-        self.driver(sending)
-            .check_login()
-            .await
-            .map_err(|reason| LoginError { reason })?;
+        self.driver(sending).check_login().await.map_err(|reason| LoginError { reason })?;
         if let Some(receiving) = receiving {
             let checked = self.driver(receiving).check_login().await;
-            checked.map_err(|reason| LoginError {
-                reason: format!("as receiver: {reason}"),
-            })?;
+            checked.map_err(|reason| LoginError { reason: format!("as receiver: {reason}") })?;
         }
         Ok(())
     }
 
     fn driver(&self, kind: BindKind) -> Driver<Client> {
         let profile = self.profile.clone();
-        Driver::new(self.dialler.clone(), self.limits, move || {
-            Client::new(profile.clone(), kind)
-        })
+        Driver::new(self.dialler.clone(), self.limits, move || Client::new(profile.clone(), kind))
     }
 }
 
@@ -86,11 +72,9 @@ impl Channel for SmppChannel {
     fn open(&self) -> Box<dyn Link> {
         match self.bind.kinds() {
             (only, None) => Box::new(self.driver(only)),
-            (sending, Some(receiving)) => Box::new(Pair::new(
-                self.dialler.address(),
-                self.driver(sending),
-                self.driver(receiving),
-            )),
+            (sending, Some(receiving)) => {
+                Box::new(Pair::new(self.dialler.address(), self.driver(sending), self.driver(receiving)))
+            }
         }
     }
 }

@@ -146,25 +146,13 @@ impl Bind {
     }
 }
 
-fn require(
-    holds: bool,
-    setting: &'static str,
-    problem: impl Into<String>,
-) -> Result<(), SettingsError> {
-    if holds {
-        Ok(())
-    } else {
-        Err(SettingsError::new(setting, problem))
-    }
+fn require(holds: bool, setting: &'static str, problem: impl Into<String>) -> Result<(), SettingsError> {
+    if holds { Ok(()) } else { Err(SettingsError::new(setting, problem)) }
 }
 
 impl SmppSettings {
     pub(super) fn check(&self) -> Result<(), SettingsError> {
-        require(
-            !self.account.is_empty(),
-            "account",
-            "is empty; use the system id that the carrier gave you",
-        )?;
+        require(!self.account.is_empty(), "account", "is empty; use the system id that the carrier gave you")?;
         // Carriers issue longer credentials than the specification allows, so those limits are loose.
         for (setting, value, longest) in [
             ("account", self.account.as_str(), 64),
@@ -182,38 +170,19 @@ impl SmppSettings {
                 ),
             )?;
         }
-        require(
-            is_valid_sender(&self.sender),
-            "sender",
-            "does not fit its field; use at most 20 ASCII characters",
-        )?;
+        require(is_valid_sender(&self.sender), "sender", "does not fit its field; use at most 20 ASCII characters")?;
         let window = self.window;
-        require(
-            (1..=LARGEST_WINDOW).contains(&window),
-            "window",
-            format!("is {window}; use 1 to {LARGEST_WINDOW}"),
-        )?;
+        require((1..=LARGEST_WINDOW).contains(&window), "window", format!("is {window}; use 1 to {LARGEST_WINDOW}"))?;
         for (setting, timer) in [
             ("connect_timeout", self.connect_timeout),
             ("heartbeat", self.heartbeat),
             ("response_timeout", self.response_timeout),
         ] {
             let usable = !timer.is_zero() && timer <= LONGEST_TIMER;
-            require(
-                usable,
-                setting,
-                format!("is {timer:?}; use more than zero and at most a day"),
-            )?;
+            require(usable, setting, format!("is {timer:?}; use more than zero and at most a day"))?;
         }
-        for (setting, set) in [
-            ("ca_file", self.ca_file.is_some()),
-            ("tls_name", self.tls_name.is_some()),
-        ] {
-            require(
-                self.tls || !set,
-                setting,
-                "has no effect without TLS; set `tls = true` or remove it",
-            )?;
+        for (setting, set) in [("ca_file", self.ca_file.is_some()), ("tls_name", self.tls_name.is_some())] {
+            require(self.tls || !set, setting, "has no effect without TLS; set `tls = true` or remove it")?;
         }
         require(
             self.default_alphabet != Alphabet::Ucs2,
@@ -226,32 +195,20 @@ impl SmppSettings {
             "is \"gsm\", which SMPP carries only as the default alphabet; set it to the same as `default_alphabet`",
         )?;
         require(
-            self.strip_country_code
-                .is_none_or(|code| (1..=999).contains(&code)),
+            self.strip_country_code.is_none_or(|code| (1..=999).contains(&code)),
             "strip_country_code",
             "is no country code; use 1 to 999, such as 86",
         )?;
-        require(
-            self.receipt_scope.as_deref() != Some(""),
-            "receipt_scope",
-            "is empty; give it a name or remove it",
-        )?;
+        require(self.receipt_scope.as_deref() != Some(""), "receipt_scope", "is empty; give it a name or remove it")?;
         for status in self.retry_codes.iter().copied().map(Status) {
             let vague = matches!(status.class(), Class::Vague | Class::Passing);
-            require(
-                vague,
-                "retry_codes",
-                format!("lists {status}, whose meaning is fixed; remove it"),
-            )?;
+            require(vague, "retry_codes", format!("lists {status}, whose meaning is fixed; remove it"))?;
         }
         Ok(())
     }
 
     pub(super) fn tls(&self) -> Option<Tls<'_>> {
-        self.tls.then_some(Tls {
-            ca_file: self.ca_file.as_deref(),
-            name: self.tls_name.as_deref(),
-        })
+        self.tls.then_some(Tls { ca_file: self.ca_file.as_deref(), name: self.tls_name.as_deref() })
     }
 
     pub(super) fn limits(&self) -> Limits {
@@ -268,11 +225,7 @@ impl SmppSettings {
         for tlv in &self.tlvs {
             pdu::write_tlv(tlv.tag, &tlv.value()?, &mut tlvs);
         }
-        require(
-            tlvs.len() <= 1024,
-            "tlvs",
-            "are too long; use at most 1024 bytes in all",
-        )?;
+        require(tlvs.len() <= 1024, "tlvs", "are too long; use at most 1024 bytes in all")?;
         Ok(Profile {
             system_id: self.account,
             password: self.password,
@@ -305,7 +258,10 @@ impl Tlv {
             _ => None,
         };
         value.ok_or_else(|| {
-            let problem = format!("has no usable value for tag {:#06x}; give either `text`, or `hex` with two digits to a byte", self.tag);
+            let problem = format!(
+                "has no usable value for tag {:#06x}; give either `text`, or `hex` with two digits to a byte",
+                self.tag
+            );
             SettingsError::new("tlvs", problem)
         })
     }

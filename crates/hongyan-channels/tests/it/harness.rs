@@ -13,18 +13,11 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
 pub(crate) const ANY_PORT: &str = "127.0.0.1:0";
 
 pub(crate) async fn carrier_with(options: Options) -> Simulator {
-    Simulator::smpp(ANY_PORT.parse().unwrap(), options)
-        .await
-        .unwrap()
+    Simulator::smpp(ANY_PORT.parse().unwrap(), options).await.unwrap()
 }
 
 pub(crate) async fn carrier(faults: Faults) -> Simulator {
-    carrier_with(Options {
-        faults,
-        sandbox_numbers: true,
-        ..Options::default()
-    })
-    .await
+    carrier_with(Options { faults, sandbox_numbers: true, ..Options::default() }).await
 }
 
 pub(crate) fn settings(address: SocketAddr) -> SmppSettings {
@@ -56,10 +49,7 @@ pub(crate) struct Client {
 impl Client {
     pub(crate) fn open(settings: SmppSettings) -> Self {
         let channel = SmppChannel::new(settings).unwrap();
-        Self {
-            link: channel.open(),
-            channel,
-        }
+        Self { link: channel.open(), channel }
     }
 
     pub(crate) async fn up_with(settings: SmppSettings) -> Self {
@@ -83,11 +73,7 @@ impl Client {
     }
 
     /// Keeps the link working, with no event, until the carrier's counts meet the condition.
-    pub(crate) async fn quiet_until(
-        &mut self,
-        carrier: &Simulator,
-        condition: impl Fn(&Counts) -> bool,
-    ) -> Counts {
+    pub(crate) async fn quiet_until(&mut self, carrier: &Simulator, condition: impl Fn(&Counts) -> bool) -> Counts {
         tokio::select! {
             biased;
             counts = carrier.wait_until(PATIENCE, condition) => counts.unwrap(),
@@ -101,15 +87,7 @@ impl Client {
         let total = encoded.parts.len() as u8;
         for (index, content) in (1..).zip(encoded.parts) {
             let concat = text::udh::place(0x0107, total, index);
-            self.link.submit(
-                index.into(),
-                &Submit {
-                    alphabet: encoded.alphabet,
-                    content,
-                    concat,
-                    ..part()
-                },
-            );
+            self.link.submit(index.into(), &Submit { alphabet: encoded.alphabet, content, concat, ..part() });
         }
         total.into()
     }
@@ -168,10 +146,7 @@ impl Client {
                 sent += 1;
             }
             match self.next().await {
-                LinkEvent::Outcome {
-                    outcome: Outcome::Accepted { .. },
-                    ..
-                } => answered += 1,
+                LinkEvent::Outcome { outcome: Outcome::Accepted { .. }, .. } => answered += 1,
                 LinkEvent::Receipt { delivery, .. } => {
                     self.link.acknowledge(delivery, true);
                     reported += 1;

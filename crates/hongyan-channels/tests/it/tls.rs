@@ -16,9 +16,7 @@ const NAME: &str = "smsc.example.com";
 fn authority() -> (CertifiedIssuer<'static, KeyPair>, NamedTempFile) {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params
-        .distinguished_name
-        .push(rcgen::DnType::CommonName, "test authority");
+    params.distinguished_name.push(rcgen::DnType::CommonName, "test authority");
     let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, issuer.pem()).unwrap();
@@ -28,15 +26,10 @@ fn authority() -> (CertifiedIssuer<'static, KeyPair>, NamedTempFile) {
 /// Returns the settings that reach the carrier, and the file that they name.
 async fn relay(carrier: &Simulator) -> (SmppSettings, NamedTempFile) {
     let ((issuer, ca_file), key) = (authority(), KeyPair::generate().unwrap());
-    let certificate = CertificateParams::new([NAME.into()])
-        .unwrap()
-        .signed_by(&key, &issuer)
-        .unwrap();
+    let certificate = CertificateParams::new([NAME.into()]).unwrap().signed_by(&key, &issuer).unwrap();
     let key = key.serialize_der().try_into().unwrap();
     #[allow(deprecated, reason = "ring is the only provider that is built")]
-    let config = ServerConfig::builder()
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate.into()], key);
+    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate.into()], key);
     let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
     let listener = TcpListener::bind(ANY_PORT).await.unwrap();
     let (front, back) = (listener.local_addr().unwrap(), carrier.address());
@@ -65,9 +58,7 @@ async fn traffic_flows_through_tls_and_the_link_comes_back() {
     let (settings, _ca_file) = relay(&carrier).await;
     let mut client = Client::up_with(settings).await;
     client.pump(500).await;
-    client
-        .quiet_until(&carrier, |counts| counts.acknowledged == 500)
-        .await;
+    client.quiet_until(&carrier, |counts| counts.acknowledged == 500).await;
     carrier.drop_connections();
     client.up_again().await;
     client.link.close();
@@ -80,27 +71,14 @@ async fn the_password_goes_to_no_one_whose_certificate_is_wrong() {
     let carrier = carrier(Faults::default()).await;
     let ((right, _ca_file), (_, stranger)) = (relay(&carrier).await, authority());
     for wrong in [
-        SmppSettings {
-            ca_file: Some(stranger.path().into()),
-            ..right.clone()
-        },
-        SmppSettings {
-            tls_name: None,
-            ..right.clone()
-        },
+        SmppSettings { ca_file: Some(stranger.path().into()), ..right.clone() },
+        SmppSettings { tls_name: None, ..right.clone() },
     ] {
-        let error = SmppChannel::new(wrong)
-            .unwrap()
-            .check_login()
-            .await
-            .unwrap_err();
+        let error = SmppChannel::new(wrong).unwrap().check_login().await.unwrap_err();
         assert!(error.reason.contains("invalid peer certificate"), "{error}");
     }
     // A system that trusts no authority at all is refused earlier, by the settings.
-    match SmppChannel::new(SmppSettings {
-        ca_file: None,
-        ..right
-    }) {
+    match SmppChannel::new(SmppSettings { ca_file: None, ..right }) {
         Ok(channel) => assert!(channel.check_login().await.is_err()),
         Err(error) => assert_eq!(error.setting, "tls"),
     }

@@ -82,7 +82,9 @@ impl Outcome {
     /// The peer's own code for a refusal.
     pub fn raw(&self) -> Option<&Name> {
         match self {
-            Self::Throttled { raw } | Self::Retry { raw } | Self::Rejected { raw, .. } | Self::AccountFault { raw } => Some(raw),
+            Self::Throttled { raw } | Self::Retry { raw } | Self::Rejected { raw, .. } | Self::AccountFault { raw } => {
+                Some(raw)
+            }
             Self::Accepted { .. } | Self::InDoubt | Self::Unsent => None,
         }
     }

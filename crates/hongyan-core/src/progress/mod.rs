@@ -33,10 +33,16 @@ pub struct Term(pub i64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
     /// In its lane.
-    Waiting { due: Time },
+    Waiting {
+        due: Time,
+    },
     /// With a link, and perhaps on the wire.
-    Claimed { term: Term },
-    AwaitingReceipt { until: Time },
+    Claimed {
+        term: Term,
+    },
+    AwaitingReceipt {
+        until: Time,
+    },
     Ended,
 }
 
@@ -282,7 +288,9 @@ impl Progress {
         let (fault, wait) = match outcome {
             Outcome::Accepted { .. } => return self.hand_over(attempt, now),
             Outcome::Unsent => return self.release(attempt, now),
-            Outcome::Rejected { cause: Rejection::Destination, .. } => return give_up(Trigger::Fail, Fault::InvalidDestination),
+            Outcome::Rejected { cause: Rejection::Destination, .. } => {
+                return give_up(Trigger::Fail, Fault::InvalidDestination);
+            }
             Outcome::Rejected { cause: Rejection::Sender, .. } => return give_up(Trigger::Fail, Fault::InvalidSender),
             Outcome::Rejected { cause: Rejection::Other, .. } => return give_up(Trigger::Fail, Fault::Rejected),
             Outcome::AccountFault { .. } if !outage => return give_up(Trigger::Fail, Fault::AccountFault),
@@ -333,12 +341,17 @@ impl Progress {
     /// The newest part to which this account gave this id.
     pub fn find(&self, account: &str, carrier_id: &str) -> Option<Place> {
         let same = |part: &Part| part.carrier_id().is_some_and(|id| comparable_id(id).eq(comparable_id(carrier_id)));
-        self.attempts.iter().enumerate().rev().filter(|(_, attempt)| attempt.account == account).find_map(|(at, attempt)| {
-            // Some carriers give all the parts of a text one id, and report on it once for each.
-            let unreported = attempt.parts.iter().position(|part| same(part) && part.receipt.as_ref().is_none_or(|r| r.0 == ReceiptState::Pending));
-            let part = unreported.or_else(|| attempt.parts.iter().position(same))?;
-            Some(Place { sent_at: attempt.at, attempt: at, part })
-        })
+        self.attempts.iter().enumerate().rev().filter(|(_, attempt)| attempt.account == account).find_map(
+            |(at, attempt)| {
+                // Some carriers give all the parts of a text one id, and report on it once for each.
+                let unreported = attempt
+                    .parts
+                    .iter()
+                    .position(|part| same(part) && part.receipt.as_ref().is_none_or(|r| r.0 == ReceiptState::Pending));
+                let part = unreported.or_else(|| attempt.parts.iter().position(same))?;
+                Some(Place { sent_at: attempt.at, attempt: at, part })
+            },
+        )
     }
 
     /// Whether the part has had this news, or stronger.
@@ -365,7 +378,8 @@ impl Progress {
 
     fn settle(&mut self, at: usize, now: Time) -> bool {
         let attempt = &self.attempts[at];
-        let is_latest = attempt.number > self.replayed_after && self.attempts.last().is_some_and(|last| last.split == attempt.split);
+        let is_latest = attempt.number > self.replayed_after
+            && self.attempts.last().is_some_and(|last| last.split == attempt.split);
         let Some((state, raw)) = settling_receipt(&self.attempts, attempt).cloned() else {
             return false;
         };

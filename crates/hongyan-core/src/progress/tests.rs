@@ -48,7 +48,14 @@ impl Life {
     fn claim(&mut self, channel: &str) -> Option<Attempt> {
         let name = &channel.into();
         let reference = self.progress.made as u8;
-        let offer = Offer { term: Term(1), channel: name, account: name, receipts: self.receipts, total: self.total, reference };
+        let offer = Offer {
+            term: Term(1),
+            channel: name,
+            account: name,
+            receipts: self.receipts,
+            total: self.total,
+            reference,
+        };
         self.progress.claim(&offer, self.now).cloned()
     }
 
@@ -100,7 +107,10 @@ fn a_delivered_message_has_three_entries_and_one_final_change() {
     life.send("a", &[None]);
     life.hear("a", 1, Delivered);
     let entries: Vec<_> = life.progress.timeline().iter().map(|e| (e.status, e.version, e.is_final)).collect();
-    assert_eq!(entries, [(Status::Queued, Some(1), false), (Status::Submitted, Some(2), false), (Status::Delivered, Some(3), true)]);
+    assert_eq!(
+        entries,
+        [(Status::Queued, Some(1), false), (Status::Submitted, Some(2), false), (Status::Delivered, Some(3), true)]
+    );
 }
 
 #[test]
@@ -191,7 +201,10 @@ fn a_retry_on_the_same_channel_sends_the_missing_parts_under_the_same_reference(
     life.pass(MINUTE);
     let second = life.send("a", &[None]);
     assert_eq!((second.parts[0].index, second.reference), (2, first.reference));
-    assert_eq!([3, 1, 2].map(|id| life.hear("a", id, Delivered)), [Status::Submitted, Status::Submitted, Status::Delivered]);
+    assert_eq!(
+        [3, 1, 2].map(|id| life.hear("a", id, Delivered)),
+        [Status::Submitted, Status::Submitted, Status::Delivered]
+    );
 }
 
 #[test]
@@ -220,7 +233,12 @@ fn one_failed_part_fails_its_attempt() {
 
 #[test]
 fn the_channels_rule_says_which_receipts_settle_a_long_message() {
-    for (settle, by_first, by_last) in [(Settle::All, false, false), (Settle::First, true, false), (Settle::Last, false, true), (Settle::Any, true, true)] {
+    for (settle, by_first, by_last) in [
+        (Settle::All, false, false),
+        (Settle::First, true, false),
+        (Settle::Last, false, true),
+        (Settle::Any, true, true),
+    ] {
         for (id, settles) in [(1, by_first), (3, by_last)] {
             let mut life = Life::new(3);
             life.receipts = Some(Receipts { settle, timeout: DAY });

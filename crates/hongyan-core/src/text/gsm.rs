@@ -87,16 +87,9 @@ pub(super) fn decode(septets: &[u8]) -> Vec<u16> {
     let mut units = Vec::with_capacity(septets.len());
     let mut septets = septets.iter().copied();
     while let Some(septet) = septets.next() {
-        let escaped = if septet == ESCAPE {
-            septets.next()
-        } else {
-            None
-        };
+        let escaped = if septet == ESCAPE { septets.next() } else { None };
         let character = match escaped {
-            Some(escaped) => EXTENSION
-                .iter()
-                .find(|row| row.0 == escaped)
-                .map_or(basic(escaped), |row| row.1),
+            Some(escaped) => EXTENSION.iter().find(|row| row.0 == escaped).map_or(basic(escaped), |row| row.1),
             None => basic(septet),
         };
         units.push(character as u16);

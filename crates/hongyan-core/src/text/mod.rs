@@ -61,11 +61,7 @@ pub fn count_parts(text: &str, format: TextFormat) -> usize {
 /// Encodes a text as one or more parts, each of which decodes on its own.
 pub fn encode(text: &str, format: TextFormat) -> Encoded {
     let (alphabet, units) = measure(text, format.alphabet);
-    let capacity = if format.whole {
-        units
-    } else {
-        alphabet.capacity(units)
-    };
+    let capacity = if format.whole { units } else { alphabet.capacity(units) };
     let part_bytes = capacity.min(units) * if alphabet == Alphabet::Ucs2 { 2 } else { 1 };
     let mut parts = Vec::with_capacity(1);
     let (mut part, mut used) = (Vec::with_capacity(part_bytes), 0);
@@ -88,10 +84,7 @@ pub fn decode(bytes: &[u8], alphabet: Alphabet) -> Vec<u16> {
         Alphabet::Gsm => gsm::decode(bytes),
         // Peers label Latin-1 as ASCII, and reading it so loses nothing.
         Alphabet::Latin1 | Alphabet::Ascii => bytes.iter().copied().map(u16::from).collect(),
-        Alphabet::Ucs2 => bytes
-            .chunks(2)
-            .map(|pair| pair.try_into().map_or(REPLACEMENT, u16::from_be_bytes))
-            .collect(),
+        Alphabet::Ucs2 => bytes.chunks(2).map(|pair| pair.try_into().map_or(REPLACEMENT, u16::from_be_bytes)).collect(),
     }
 }
 
@@ -103,9 +96,7 @@ fn measure(text: &str, offered: Alphabet) -> (Alphabet, usize) {
         if text.is_ascii() {
             return gsm::ascii_septets(text.as_bytes());
         }
-        text.chars()
-            .map(|character| gsm::septets(character).filter(|_| character <= highest))
-            .sum()
+        text.chars().map(|character| gsm::septets(character).filter(|_| character <= highest)).sum()
     };
     let septets = match offered {
         Alphabet::Gsm => septets(char::MAX),

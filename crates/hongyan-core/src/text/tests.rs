@@ -3,10 +3,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 fn cut(alphabet: Alphabet) -> TextFormat {
-    TextFormat {
-        alphabet,
-        whole: false,
-    }
+    TextFormat { alphabet, whole: false }
 }
 
 fn text_of(bytes: &[u8], alphabet: Alphabet) -> String {
@@ -17,10 +14,7 @@ fn text_of(bytes: &[u8], alphabet: Alphabet) -> String {
 fn check(text: &str, offered: Alphabet, chosen: Alphabet, part_bytes: &[usize]) {
     let encoded = encode(text, cut(offered));
     assert_eq!(encoded.alphabet, chosen);
-    assert_eq!(
-        encoded.parts.iter().map(Vec::len).collect::<Vec<_>>(),
-        part_bytes
-    );
+    assert_eq!(encoded.parts.iter().map(Vec::len).collect::<Vec<_>>(), part_bytes);
     assert_eq!(count_parts(text, cut(offered)), part_bytes.len());
 }
 
@@ -67,14 +61,7 @@ fn a_text_that_would_lose_a_character_goes_as_ucs2() {
         ("a😀", Ucs2, Ucs2, "0061d83dde00"),
     ] {
         let parts = vec![hex::decode(bytes).unwrap()];
-        assert_eq!(
-            encode(text, cut(offered)),
-            Encoded {
-                alphabet: chosen,
-                parts
-            },
-            "{text}"
-        );
+        assert_eq!(encode(text, cut(offered)), Encoded { alphabet: chosen, parts }, "{text}");
     }
 }
 

@@ -7,14 +7,7 @@ const CONCAT_16_BIT: u8 = 0x08;
 
 /// The header for which [`encode`](super::encode) leaves room. It holds the reference's low byte.
 pub fn header(concat: Concat) -> [u8; 6] {
-    [
-        5,
-        CONCAT_8_BIT,
-        3,
-        concat.reference as u8,
-        concat.total,
-        concat.index,
-    ]
+    [5, CONCAT_8_BIT, 3, concat.reference as u8, concat.total, concat.index]
 }
 
 /// Parts user data that starts with a header into the place that the header gives, if any, and the
@@ -40,11 +33,7 @@ pub fn split(user_data: &[u8]) -> Option<(Option<Concat>, &[u8])> {
 
 /// A place as a peer gave it. `None` for the only part of a text, and for an impossible place.
 pub fn place(reference: u16, total: u8, index: u8) -> Option<Concat> {
-    (total > 1 && (1..=total).contains(&index)).then_some(Concat {
-        reference,
-        total,
-        index,
-    })
+    (total > 1 && (1..=total).contains(&index)).then_some(Concat { reference, total, index })
 }
 
 fn take_counted(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
@@ -58,23 +47,13 @@ mod tests {
 
     #[test]
     fn the_header_has_an_eight_bit_reference() {
-        let concat = Concat {
-            reference: 0x1234,
-            total: 3,
-            index: 2,
-        };
+        let concat = Concat { reference: 0x1234, total: 3, index: 2 };
         assert_eq!(header(concat), [5, 0, 3, 0x34, 3, 2]);
     }
 
     #[test]
     fn every_element_is_walked() {
-        let at = |reference, total, index| {
-            Some(Concat {
-                reference,
-                total,
-                index,
-            })
-        };
+        let at = |reference, total, index| Some(Concat { reference, total, index });
         for (user_data, concat) in [
             ("0500030703026869", at(7, 3, 2)),
             ("060804123402016869", at(0x1234, 2, 1)),

@@ -31,7 +31,13 @@ pub(super) struct Mark {
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn new(now: Time, plan: &'a Plan, writer: &'a mut dyn Writer, ids: &'a mut IdSource, expected: usize) -> Self {
+    pub(super) fn new(
+        now: Time,
+        plan: &'a Plan,
+        writer: &'a mut dyn Writer,
+        ids: &'a mut IdSource,
+        expected: usize,
+    ) -> Self {
         Self {
             now,
             plan,
@@ -52,7 +58,11 @@ impl<'a> Batch<'a> {
         ids.dedup();
         if !ids.is_empty() {
             for record in self.writer.load(&ids)? {
-                let mark = Mark { version: record.progress.version(), entries: record.progress.timeline().len(), is_touched: false };
+                let mark = Mark {
+                    version: record.progress.version(),
+                    entries: record.progress.timeline().len(),
+                    is_touched: false,
+                };
                 self.put(Changed { before: Some(Standing::of(&record)), ..Changed::new(record) }, mark);
             }
         }
@@ -96,7 +106,8 @@ impl<'a> Batch<'a> {
     }
 
     pub(super) fn add_event(&mut self, tenant: &hongyan_core::Name, body: String, callback_url: Option<&String>) {
-        let event = Event { id: hongyan_core::EventId(self.ids.make(self.now)), tenant: tenant.clone(), body: body.into() };
+        let event =
+            Event { id: hongyan_core::EventId(self.ids.make(self.now)), tenant: tenant.clone(), body: body.into() };
         if callback_url.is_some() || self.plan.tenant(tenant).is_some_and(|tenant| tenant.webhook_url.is_some()) {
             self.to_post.push((event.clone(), callback_url.cloned()));
         }

@@ -78,7 +78,12 @@ pub(crate) struct Desk {
 
 impl Desk {
     pub(super) fn new(running: watch::Receiver<()>) -> Self {
-        Self { inbox: Mutex::default(), bell: Condvar::new(), health: Mutex::new((Health::default(), Instant::now())), running }
+        Self {
+            inbox: Mutex::default(),
+            bell: Condvar::new(),
+            health: Mutex::new((Health::default(), Instant::now())),
+            running,
+        }
     }
 
     fn leave<T>(&self, put: impl FnOnce(&mut Inbox) -> T) -> T {

@@ -34,7 +34,9 @@ struct Pick {
 /// When a claim can next be made.
 pub(super) fn next_claim(lanes: &Lanes, outlets: &mut Outlets, now: Time) -> Option<Time> {
     let outlets = &*outlets.in_play();
-    let of_class = |&class: &Class| Some(outlets.iter().filter_map(|outlet| outlet.open_at(class, now)).min()?.max(lanes.first_due(class)?));
+    let of_class = |&class: &Class| {
+        Some(outlets.iter().filter_map(|outlet| outlet.open_at(class, now)).min()?.max(lanes.first_due(class)?))
+    };
     Class::ALL.iter().filter_map(of_class).min()
 }
 
@@ -47,7 +49,14 @@ impl Dispatcher {
         let (outlets, now) = (outlets.in_play(), batch.now);
         let room = [Class::Otp, Class::Transactional, Class::Marketing].map(|class| {
             let open = outlets.iter().filter(|outlet| outlet.open_at(class, now).is_some_and(|at| at <= now));
-            open.map(|outlet| if outlet.breaker.is_open() { 1 } else { outlet.links.iter().map(|link| link.room().open_to(class)).sum() }).sum::<i64>()
+            open.map(|outlet| {
+                if outlet.breaker.is_open() {
+                    1
+                } else {
+                    outlet.links.iter().map(|link| link.room().open_to(class)).sum()
+                }
+            })
+            .sum::<i64>()
         });
         let mut heads = lanes.heads(batch, |class| room[class as usize])?;
         let mut picks = Vec::new();
@@ -55,7 +64,9 @@ impl Dispatcher {
             let mut rooms: Vec<_> = outlet.links.iter().map(|link| link.room()).collect();
             while !outlet.breaker.is_open() || outlet.breaker.probe_at(now) <= now {
                 let has_work = |class| heads.has(class) && rooms.iter().any(|room| room.open_to(class) > 0);
-                let Some((class, queued)) = self.turns.next(has_work).and_then(|class| Some((class, lanes.take(&mut heads, class)?))) else {
+                let Some((class, queued)) =
+                    self.turns.next(has_work).and_then(|class| Some((class, lanes.take(&mut heads, class)?)))
+                else {
                     break;
                 };
                 let link = (0..rooms.len()).max_by_key(|&link| rooms[link].open_to(class)).unwrap_or(0);
@@ -104,7 +115,15 @@ impl Dispatcher {
                 concat: (total > 1).then_some(Concat { reference: attempt.reference.into(), total, index: part.index }),
                 validity: Duration::ZERO,
             };
-            link.orders.parts.push(Outgoing { id, attempt: attempt.number, class: message.class, expires_at, leads: place == 0, on_code_credit, submit });
+            link.orders.parts.push(Outgoing {
+                id,
+                attempt: attempt.number,
+                class: message.class,
+                expires_at,
+                leads: place == 0,
+                on_code_credit,
+                submit,
+            });
         }
     }
 

@@ -19,7 +19,8 @@ impl Arrival {
     fn key(&self) -> Option<i64> {
         let InboundPart { from, to, concat, .. } = &self.part;
         let concat = concat.filter(|concat| concat.total > 1)?;
-        let text = [self.account.as_bytes(), from.as_bytes(), to.as_bytes(), &concat.reference.to_le_bytes(), &[concat.total]];
+        let text =
+            [self.account.as_bytes(), from.as_bytes(), to.as_bytes(), &concat.reference.to_le_bytes(), &[concat.total]];
         Some(stable_hash(&text) | i64::MIN)
     }
 }
@@ -53,7 +54,9 @@ pub(super) fn receive(batch: &mut Batch, arrivals: Vec<Arrival>) -> Result<()> {
 pub(super) fn keep(batch: &mut Batch, channel: Name, mut inbound: Inbound) {
     let region = batch.plan.settings.default_region;
     // Carriers often leave the plus out. What is no phone number, such as a short code, stays as it is.
-    if let Ok(number) = Number::parse(&inbound.from, region).or_else(|_| Number::parse(&format!("+{}", inbound.from), region)) {
+    if let Ok(number) =
+        Number::parse(&inbound.from, region).or_else(|_| Number::parse(&format!("+{}", inbound.from), region))
+    {
         inbound.from = number.to_string().into();
     }
     let (id, at) = (InboundId(batch.ids.make(batch.now)), batch.now);

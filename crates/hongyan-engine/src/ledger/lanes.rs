@@ -49,7 +49,10 @@ impl Lanes {
         let now = batch.now;
         let mut due: BTreeMap<Lane, VecDeque<Queued>> = BTreeMap::new();
         for changed in batch.touched() {
-            if let (_, Some((lane, at))) = changed.movement() && at <= now && room(lane.class) > 0 {
+            if let (_, Some((lane, at))) = changed.movement()
+                && at <= now
+                && room(lane.class) > 0
+            {
                 let message = &changed.record.message;
                 due.entry(lane).or_default().push_back(Queued { due: at, id: message.id, parts: message.parts });
             }
@@ -76,7 +79,9 @@ impl Lanes {
             }
         }
         if !wanted.is_empty() {
-            for ((stored, (lane, limit)), (class, place)) in batch.writer.heads(&wanted)?.into_iter().zip(wanted).zip(places) {
+            for ((stored, (lane, limit)), (class, place)) in
+                batch.writer.heads(&wanted)?.into_iter().zip(wanted).zip(places)
+            {
                 let count = stored.partition_point(|queued| queued.due <= now).min(limit - 1);
                 let next = stored.get(count).map_or(NEVER, |queued| queued.due);
                 self.stored.entry(lane).and_modify(|backlog| backlog.first_due = next);
@@ -126,7 +131,8 @@ impl Lanes {
     }
 
     pub(super) fn health(&self, now: Time) -> Vec<BacklogHealth> {
-        let mut classes: Vec<_> = Class::ALL.iter().map(|&class| BacklogHealth { class, depth: 0, oldest_seconds: 0.0 }).collect();
+        let mut classes: Vec<_> =
+            Class::ALL.iter().map(|&class| BacklogHealth { class, depth: 0, oldest_seconds: 0.0 }).collect();
         for (lane, backlog) in &self.stored {
             let class = &mut classes[lane.class as usize];
             class.depth += backlog.depth;

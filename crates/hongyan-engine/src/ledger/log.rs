@@ -2,9 +2,9 @@
 
 use super::batch::Mark;
 use crate::metrics::Metrics;
+use hongyan_core::Record;
 use hongyan_core::number::mask;
 use hongyan_core::progress::{Entry, Fault};
-use hongyan_core::Record;
 use hongyan_store::{Changed, Changes, PostState, Received, Unmatched};
 use tracing::Level;
 
@@ -27,7 +27,9 @@ pub(super) fn committed(changes: &Changes, marks: &[Mark], metrics: &Metrics) {
         metrics.inbound.inc();
         match tenant {
             Some(tenant) => tracing::debug!(%id, %tenant, %channel, from = mask(&inbound.from), "text received"),
-            None => tracing::warn!(%id, %channel, from = mask(&inbound.from), "a text from a phone is stored, but belongs to no tenant"),
+            None => {
+                tracing::warn!(%id, %channel, from = mask(&inbound.from), "a text from a phone is stored, but belongs to no tenant")
+            }
         }
     }
     for Unmatched { heard, .. } in &changes.unmatched {

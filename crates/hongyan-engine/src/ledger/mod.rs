@@ -138,7 +138,8 @@ impl Ledger {
         if self.schedule.more_timers || self.schedule.more_to_purge || self.writer.has_chores() {
             return Duration::ZERO;
         }
-        let dues = [dispatch::next_claim(&self.lanes, &mut self.outlets, now), self.outbox.next_post(), self.next_parked];
+        let dues =
+            [dispatch::next_claim(&self.lanes, &mut self.outlets, now), self.outbox.next_post(), self.next_parked];
         dues.into_iter().flatten().map(|due| due.since(now)).fold(to_tick, Duration::min)
     }
 
@@ -179,8 +180,18 @@ impl Ledger {
     fn hear(&mut self, news: SlotNews, deliveries: &mut Vec<Delivered>) {
         match news {
             SlotNews::Opened { term, channel, orders: worker } => {
-                let link = Link { term, state: LinkState::Connecting, given: Credit::default(), orders: Orders::default(), worker };
-                self.outlets.named(&channel.name).into_iter().zip([link]).for_each(|(outlet, link)| outlet.links.push(link));
+                let link = Link {
+                    term,
+                    state: LinkState::Connecting,
+                    given: Credit::default(),
+                    orders: Orders::default(),
+                    worker,
+                };
+                self.outlets
+                    .named(&channel.name)
+                    .into_iter()
+                    .zip([link])
+                    .for_each(|(outlet, link)| outlet.links.push(link));
             }
             SlotNews::Closed { term } => {
                 if let Some((outlet, place)) = self.outlets.with_term(term) {
@@ -193,7 +204,8 @@ impl Ledger {
                 let Some((outlet, place)) = self.outlets.with_term(term) else {
                     return;
                 };
-                let (link, channel, was_failing) = (&mut outlet.links[place], &outlet.settings.name, outlet.breaker.is_open());
+                let (link, channel, was_failing) =
+                    (&mut outlet.links[place], &outlet.settings.name, outlet.breaker.is_open());
                 outlet.is_untried &= state == LinkState::Connecting;
                 link.state = state;
                 link.orders.reports += 1;
@@ -201,7 +213,9 @@ impl Ledger {
                     link.orders.written += usize::from(reply.written);
                     outlet.breaker.record(reply.id, reply.answer.outcome.verdict());
                     let key = match &reply.answer.outcome {
-                        Outcome::Accepted { carrier_id } if outlet.settings.receipts.is_some() && !carrier_id.is_empty() => {
+                        Outcome::Accepted { carrier_id }
+                            if outlet.settings.receipts.is_some() && !carrier_id.is_empty() =>
+                        {
                             Some(Key::carrier_id(&outlet.account, carrier_id))
                         }
                         _ => None,
@@ -216,7 +230,9 @@ impl Ledger {
                     deliveries.push((channel.clone(), outlet.account.clone(), delivery));
                 }
                 match (was_failing, outlet.breaker.is_open()) {
-                    (false, true) => tracing::warn!(%channel, "the channel is failing as a whole; it gets only probes until one succeeds"),
+                    (false, true) => {
+                        tracing::warn!(%channel, "the channel is failing as a whole; it gets only probes until one succeeds")
+                    }
                     (true, false) => tracing::info!(%channel, "the channel is working again"),
                     _ => {}
                 }
@@ -247,7 +263,11 @@ impl Ledger {
             for link in &mut outlet.links {
                 for part in link.orders.parts.drain(..) {
                     *link.given.of(part.on_code_credit) -= 1;
-                    self.answers.push(Answered { channel: outlet.settings.name.clone(), key: None, reply: part.reply(Outcome::Unsent, None) });
+                    self.answers.push(Answered {
+                        channel: outlet.settings.name.clone(),
+                        key: None,
+                        reply: part.reply(Outcome::Unsent, None),
+                    });
                 }
             }
         }
@@ -258,7 +278,9 @@ impl Ledger {
     /// Has carriers send again what could not be stored.
     fn refuse(&mut self) -> Effects {
         let links = self.outlets.links().filter(|link| !link.orders.deliveries.is_empty());
-        let refusal = |link: &mut Link| (link.worker.clone(), Orders { deliveries: mem::take(&mut link.orders.deliveries), ..Orders::default() });
+        let refusal = |link: &mut Link| {
+            (link.worker.clone(), Orders { deliveries: mem::take(&mut link.orders.deliveries), ..Orders::default() })
+        };
         Effects { orders: links.map(refusal).collect(), ..Effects::default() }
     }
 

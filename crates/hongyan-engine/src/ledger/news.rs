@@ -9,10 +9,16 @@ use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedSender;
 
 pub(crate) enum SlotNews {
-    Opened { term: Term, channel: Arc<ChannelSettings>, orders: UnboundedSender<Orders> },
+    Opened {
+        term: Term,
+        channel: Arc<ChannelSettings>,
+        orders: UnboundedSender<Orders>,
+    },
     Report(Report),
     /// Its lease has ended.
-    Closed { term: Term },
+    Closed {
+        term: Term,
+    },
 }
 
 pub(crate) struct Report {

@@ -109,7 +109,11 @@ impl Outbox {
                 if line.is_failing {
                     tracing::debug!(event = %event.id, tenant, reason, "event not posted");
                 } else {
-                    let server = posted.post.url.as_deref().map_or("webhook_url", |url| hongyan_core::callback::split_origin(url).0);
+                    let server = posted
+                        .post
+                        .url
+                        .as_deref()
+                        .map_or("webhook_url", |url| hongyan_core::callback::split_origin(url).0);
                     tracing::warn!(event = %event.id, tenant, server, reason, "a webhook is failing; its events will be retried");
                 }
                 (line.allowance, line.is_failing) = ((line.allowance / 2).max(1), true);
@@ -124,7 +128,11 @@ impl Outbox {
         for post in dead {
             self.lines.entry(post.endpoint).or_default().waits(batch.now);
             let post = Post { failures: 0, since: batch.now, ..post };
-            batch.changes.posts.push(PostChange { post, before: Some(PostState::Dead), after: Some(PostState::Waiting(batch.now)) });
+            batch.changes.posts.push(PostChange {
+                post,
+                before: Some(PostState::Dead),
+                after: Some(PostState::Waiting(batch.now)),
+            });
         }
     }
 
@@ -148,7 +156,11 @@ impl Outbox {
                 }
                 self.load.start(*endpoint, line);
                 self.started.push(post.clone());
-                batch.changes.posts.push(PostChange { post, before: Some(PostState::Waiting(due)), after: Some(PostState::Held) });
+                batch.changes.posts.push(PostChange {
+                    post,
+                    before: Some(PostState::Waiting(due)),
+                    after: Some(PostState::Held),
+                });
             }
         }
         Ok(())
@@ -164,7 +176,13 @@ impl Outbox {
                 None => Some(PostState::Waiting(now)),
                 Some(Err(Failure { reason, retry_after })) => {
                     (post.failures, post.error) = (post.failures + 1, Some(reason.clone()));
-                    let next = batch.plan.settings.webhooks.next_try(post.failures, post.since, *retry_after, now, fastrand::f64());
+                    let next = batch.plan.settings.webhooks.next_try(
+                        post.failures,
+                        post.since,
+                        *retry_after,
+                        now,
+                        fastrand::f64(),
+                    );
                     Some(next.map_or(PostState::Dead, PostState::Waiting))
                 }
             };

@@ -22,7 +22,10 @@ impl Link {
     /// Parts that it can still take.
     pub(super) fn room(&self) -> Credit {
         match self.state {
-            LinkState::Up(credit) => Credit { shared: (credit.shared - self.given.shared).max(0), codes: (credit.codes - self.given.codes).max(0) },
+            LinkState::Up(credit) => Credit {
+                shared: (credit.shared - self.given.shared).max(0),
+                codes: (credit.codes - self.given.codes).max(0),
+            },
             _ => Credit::default(),
         }
     }
@@ -85,7 +88,14 @@ impl Outlet {
             _ => None,
         });
         let ChannelSettings { name, connections, .. } = &self.settings;
-        ChannelHealth { name: name.clone(), state: self.state(), connections: *connections, links_up: self.links_up(), error, advice: self.advice.clone() }
+        ChannelHealth {
+            name: name.clone(),
+            state: self.state(),
+            connections: *connections,
+            links_up: self.links_up(),
+            error,
+            advice: self.advice.clone(),
+        }
     }
 }
 
@@ -99,7 +109,9 @@ impl Outlets {
 
     /// The outlet that has this link, and the link's place in it.
     pub(super) fn with_term(&mut self, term: Term) -> Option<(&mut Outlet, usize)> {
-        self.0.iter_mut().find_map(|outlet| outlet.links.iter().position(|link| link.term == term).map(|place| (outlet, place)))
+        self.0
+            .iter_mut()
+            .find_map(|outlet| outlet.links.iter().position(|link| link.term == term).map(|place| (outlet, place)))
     }
 
     pub(super) fn links(&mut self) -> impl Iterator<Item = &mut Link> {

@@ -30,7 +30,8 @@ fn best_match(batch: &Batch, heard: &Heard, id: &str, candidates: &[MessageId]) 
     let fitting = candidates.iter().filter_map(|&candidate| {
         let record = batch.get(candidate)?;
         let to = record.message.to;
-        let agrees = to.agrees_with(&heard.receipt.phone) != Some(false) || to.agrees_with(&heard.receipt.sender) == Some(true);
+        let agrees =
+            to.agrees_with(&heard.receipt.phone) != Some(false) || to.agrees_with(&heard.receipt.sender) == Some(true);
         let place = record.progress.find(&heard.account, id)?;
         // A receipt that has just come is not held to the clock, which may have stepped back.
         (agrees && (heard.at == batch.now || place.sent_at <= heard.at)).then_some((place, candidate))
@@ -45,7 +46,9 @@ pub(super) fn apply(batch: &mut Batch, receipts: Vec<Pending>, known: &HashMap<K
         let candidates = known.get(&key).map_or(&[][..], |candidates| candidates);
         match best_match(batch, &heard, &heard.receipt.carrier_id, candidates) {
             // What looked like a repeat may be early for a new message under a reused id.
-            Some((place, id)) if is_repeat && batch.get(id).is_some_and(|record| record.progress.has_heard(place, &heard.receipt)) => {}
+            Some((place, id))
+                if is_repeat
+                    && batch.get(id).is_some_and(|record| record.progress.has_heard(place, &heard.receipt)) => {}
             Some((place, id)) => {
                 if batch.edit(id).is_some_and(|changed| changed.record.progress.hear(place, &heard.receipt, now)) {
                     continue;

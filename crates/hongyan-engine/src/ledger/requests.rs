@@ -39,15 +39,30 @@ impl<'a> Acceptor<'a> {
     fn accept(&mut self, batch: &mut Batch, mut message: Message) -> Result<Accepted, Refusal> {
         let key = idempotency_key(&message);
         let candidates = key.and_then(|key| self.known.get(&key)).into_iter().flatten();
-        if let Some(earlier) = candidates.filter_map(|&id| batch.get(id)).find(|earlier| holds_key(&earlier.message, &message, batch)) {
-            let conflict = || Refusal::of_field(Code::IdempotencyConflict, "idempotency_key", format!("was used for another request, which became {}", earlier.message.id));
-            return (earlier.message.idempotency == message.idempotency).then(|| accepted(earlier)).ok_or_else(conflict);
+        if let Some(earlier) =
+            candidates.filter_map(|&id| batch.get(id)).find(|earlier| holds_key(&earlier.message, &message, batch))
+        {
+            let conflict = || {
+                Refusal::of_field(
+                    Code::IdempotencyConflict,
+                    "idempotency_key",
+                    format!("was used for another request, which became {}", earlier.message.id),
+                )
+            };
+            return (earlier.message.idempotency == message.idempotency)
+                .then(|| accepted(earlier))
+                .ok_or_else(conflict);
         }
-        let limit = || batch.plan.tenant(&message.tenant).map_or(0, |tenant| tenant.backlog_limit.try_into().unwrap_or(i64::MAX));
+        let limit = || {
+            batch.plan.tenant(&message.tenant).map_or(0, |tenant| tenant.backlog_limit.try_into().unwrap_or(i64::MAX))
+        };
         let room = self.room.entry((message.tenant.clone(), message.class));
         let room = room.or_insert_with(|| limit() - self.lanes.depth(&message.tenant, message.class));
         if *room <= 0 {
-            return Err(Refusal::new(Code::BacklogFull, format!("this tenant has {} {} messages waiting, which is its limit", limit(), message.class)));
+            return Err(Refusal::new(
+                Code::BacklogFull,
+                format!("this tenant has {} {} messages waiting, which is its limit", limit(), message.class),
+            ));
         }
         *room -= 1;
         (message.id, message.created_at) = (MessageId(batch.ids.make(batch.now)), batch.now);
@@ -63,7 +78,9 @@ impl<'a> Acceptor<'a> {
 
 fn holds_key(earlier: &Message, message: &Message, batch: &Batch) -> bool {
     let keys = earlier.idempotency.as_ref().zip(message.idempotency.as_ref());
-    keys.is_some_and(|(a, b)| a.key == b.key) && earlier.tenant == message.tenant && batch.now < earlier.created_at + KEY_LIFETIME
+    keys.is_some_and(|(a, b)| a.key == b.key)
+        && earlier.tenant == message.tenant
+        && batch.now < earlier.created_at + KEY_LIFETIME
 }
 
 pub(super) fn change(batch: &mut Batch, Change { id, tenant, action }: Change) -> Result<Record, Refusal> {
@@ -76,7 +93,12 @@ pub(super) fn change(batch: &mut Batch, Change { id, tenant, action }: Change) -
         Action::Replay(amended) => {
             let next = amended.as_ref().unwrap_or(message);
             let is_another = (next.to, &next.text) != (message.to, &message.text);
-            let refusal = |conflict| Refusal::new(Code::NotReplayable, format!("{conflict}; only failed, undelivered and unknown ones can be replayed"));
+            let refusal = |conflict| {
+                Refusal::new(
+                    Code::NotReplayable,
+                    format!("{conflict}; only failed, undelivered and unknown ones can be replayed"),
+                )
+            };
             progress.replay(next.ttl, is_another, now).map_err(refusal)?;
             if let Some(amended) = amended {
                 (*message, changed.amended) = (amended, true);

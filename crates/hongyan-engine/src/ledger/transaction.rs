@@ -20,7 +20,12 @@ pub(super) type Delivered = (Name, Name, Delivery);
 
 impl Ledger {
     /// After an error nothing has been answered, and what must not be lost is still in `self`.
-    pub(super) fn transact(&mut self, requests: Requests, deliveries: Vec<Delivered>, chores: Chores) -> Result<Effects> {
+    pub(super) fn transact(
+        &mut self,
+        requests: Requests,
+        deliveries: Vec<Delivered>,
+        chores: Chores,
+    ) -> Result<Effects> {
         self.writer.begin()?;
         let expected = requests.accepts.len() + self.answers.len() + deliveries.len();
         let mut batch = Batch::new(crate::now(), &self.plan, &mut *self.writer, &mut self.ids, expected);
@@ -42,7 +47,9 @@ impl Ledger {
         }
         for (channel, account, delivery) in deliveries {
             match delivery {
-                Delivery::Receipt(receipt) => receipts.push(Pending::new(Heard { channel, account, at: now, receipt }, false)),
+                Delivery::Receipt(receipt) => {
+                    receipts.push(Pending::new(Heard { channel, account, at: now, receipt }, false))
+                }
                 Delivery::Inbound(part) => arrivals.push(Arrival { channel, account, part }),
             }
         }
@@ -51,15 +58,22 @@ impl Ledger {
         let mut known = read(&mut batch, &requests, &self.answers, &receipts)?;
         let attempts = record_answers(&mut batch, &self.answers, &mut self.outlets);
         let stray = receipts::apply(&mut batch, receipts, &known);
-        if let Some(heard) = stray && let Some(outlet) = self.outlets.named(&heard.channel) && outlet.advice.is_none() {
+        if let Some(heard) = stray
+            && let Some(outlet) = self.outlets.named(&heard.channel)
+            && outlet.advice.is_none()
+        {
             outlet.advice = receipts::advise(&mut batch, &heard)?;
         }
         self.next_parked = batch.changes.parked.iter().map(|parked| parked.due).chain(self.next_parked).min();
 
         let mut effects = Effects::default();
         let mut acceptor = Acceptor::new(&self.lanes, &mut known);
-        effects.accepts.extend(requests.accepts.into_iter().map(|(messages, caller)| (caller, acceptor.accept_all(&mut batch, messages))));
-        effects.changes.extend(requests.changes.into_iter().map(|(change, caller)| (caller, requests::change(&mut batch, change))));
+        effects.accepts.extend(
+            requests.accepts.into_iter().map(|(messages, caller)| (caller, acceptor.accept_all(&mut batch, messages))),
+        );
+        effects.changes.extend(
+            requests.changes.into_iter().map(|(change, caller)| (caller, requests::change(&mut batch, change))),
+        );
         if chores.timers {
             self.schedule.more_timers = run_timers(&mut batch)?;
         }
@@ -101,7 +115,9 @@ fn unpark(batch: &mut Batch, receipts: &mut Vec<Pending>) -> Result<Option<Time>
         batch.changes.unparked.push(parked.key);
         match parked.item {
             ParkedItem::Receipt { heard, is_repeat } => receipts.push(Pending::new(heard, is_repeat)),
-            ParkedItem::Parts { channel, assembly } => assembly.release().into_iter().for_each(|rest| inbound::keep(batch, channel.clone(), rest)),
+            ParkedItem::Parts { channel, assembly } => {
+                assembly.release().into_iter().for_each(|rest| inbound::keep(batch, channel.clone(), rest))
+            }
         }
     }
     Ok(None)
@@ -116,7 +132,12 @@ pub(super) struct Answered {
 }
 
 /// Loads every record that the batch's input may touch, and returns those that may hold each key.
-fn read(batch: &mut Batch, requests: &Requests, answers: &[Answered], receipts: &[Pending]) -> Result<HashMap<Key, Candidates>> {
+fn read(
+    batch: &mut Batch,
+    requests: &Requests,
+    answers: &[Answered],
+    receipts: &[Pending],
+) -> Result<HashMap<Key, Candidates>> {
     let mut known = HashMap::<Key, Candidates>::default();
     if !receipts.is_empty() {
         for Answered { key, reply, .. } in answers {
@@ -125,11 +146,13 @@ fn read(batch: &mut Batch, requests: &Requests, answers: &[Answered], receipts: 
     }
     // A fresh receipt for an id given in this very batch needs no search. Should it be for an
     // older message after all, it is parked and searched for then.
-    let unknown = receipts.iter().filter(|it| it.heard.at != batch.now || !known.contains_key(&it.key)).map(|it| it.key);
+    let unknown =
+        receipts.iter().filter(|it| it.heard.at != batch.now || !known.contains_key(&it.key)).map(|it| it.key);
     let messages = requests.accepts.iter().flat_map(|(messages, _)| messages);
     let keys: Vec<_> = unknown.chain(messages.filter_map(requests::idempotency_key)).collect();
     if !keys.is_empty() {
-        for (key, found) in keys.iter().zip(batch.writer.find(&keys, batch.now)?).filter(|(_, found)| !found.is_empty()) {
+        for (key, found) in keys.iter().zip(batch.writer.find(&keys, batch.now)?).filter(|(_, found)| !found.is_empty())
+        {
             known.entry(*key).or_default().extend(found);
         }
     }

@@ -27,7 +27,8 @@ const BODY_WAIT: Duration = Duration::from_secs(1);
 /// So that a dead first address leaves time for the others.
 const CONNECT_WAIT: Duration = Duration::from_secs(5);
 
-static TLS: LazyLock<Result<TlsConnector, rustls::Error>> = LazyLock::new(|| ClientConfig::with_platform_verifier().map(|config| Arc::new(config).into()));
+static TLS: LazyLock<Result<TlsConnector, rustls::Error>> =
+    LazyLock::new(|| ClientConfig::with_platform_verifier().map(|config| Arc::new(config).into()));
 
 pub(super) struct Connection {
     pub origin: String,
@@ -45,7 +46,9 @@ impl Connection {
         let authority = uri.authority().ok_or("the URL has no host")?;
         let (is_tls, name) = (uri.scheme_str() == Some("https"), authority.host().trim_matches(['[', ']']));
         let addresses = lookup_host((name, authority.port_u16().unwrap_or(if is_tls { 443 } else { 80 }))).await?;
-        let stream = dial(addresses.filter(|address| networks.is_none_or(|networks| is_allowed(address.ip(), networks)))).await?;
+        let stream =
+            dial(addresses.filter(|address| networks.is_none_or(|networks| is_allowed(address.ip(), networks))))
+                .await?;
         stream.set_nodelay(true)?;
         let host = authority.as_str().parse()?;
         if is_tls {
@@ -55,7 +58,11 @@ impl Connection {
         Self::over(stream, origin, host).await
     }
 
-    async fn over(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, origin: &str, host: HeaderValue) -> Result<Self, Failure> {
+    async fn over(
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        origin: &str,
+        host: HeaderValue,
+    ) -> Result<Self, Failure> {
         let (sender, driver) = http1::Builder::new().writev(false).handshake(TokioIo::new(stream)).await?;
         Ok(Self { origin: origin.into(), host, used_at: Instant::now(), sender, driver: Box::pin(driver) })
     }
@@ -65,7 +72,8 @@ impl Connection {
         let mut exchange = std::pin::pin!(async {
             self.sender.ready().await?;
             let (head, body) = self.sender.send_request(request).await?.into_parts();
-            let is_read = body.is_end_stream() || matches!(timeout(BODY_WAIT, Limited::new(body, LONGEST_BODY).collect()).await, Ok(Ok(_)));
+            let is_read = body.is_end_stream()
+                || matches!(timeout(BODY_WAIT, Limited::new(body, LONGEST_BODY).collect()).await, Ok(Ok(_)));
             hyper::Result::Ok((head, is_read))
         });
         let mut is_open = true;

@@ -20,7 +20,10 @@ pub struct WebhookKeyError;
 
 impl WebhookKey {
     pub fn new(bytes: &[u8]) -> Self {
-        Self { key: hmac::Key::new(hmac::HMAC_SHA256, bytes), shown: format!("{PREFIX}{}", STANDARD.encode(bytes)).into() }
+        Self {
+            key: hmac::Key::new(hmac::HMAC_SHA256, bytes),
+            shown: format!("{PREFIX}{}", STANDARD.encode(bytes)).into(),
+        }
     }
 
     /// The `whsec_…` form that receivers' libraries take.
@@ -42,7 +45,8 @@ impl FromStr for WebhookKey {
     type Err = WebhookKeyError;
 
     fn from_str(text: &str) -> Result<Self, WebhookKeyError> {
-        let bytes = text.strip_prefix(PREFIX).and_then(|base64| STANDARD_NO_PAD.decode(base64.trim_end_matches('=')).ok());
+        let bytes =
+            text.strip_prefix(PREFIX).and_then(|base64| STANDARD_NO_PAD.decode(base64.trim_end_matches('=')).ok());
         bytes.filter(|bytes| (24..=64).contains(&bytes.len())).map(|bytes| Self::new(&bytes)).ok_or(WebhookKeyError)
     }
 }
@@ -54,7 +58,10 @@ mod tests {
     #[test]
     #[cfg_attr(not(vectors), ignore = "HONGYAN_VECTORS is not set")]
     fn signatures_agree_with_the_reference_libraries() {
-        let path = format!("{}/../../providers/vectors/standard-webhooks.json", option_env!("HONGYAN_VECTORS_FOLDER").unwrap_or_default());
+        let path = format!(
+            "{}/../../providers/vectors/standard-webhooks.json",
+            option_env!("HONGYAN_VECTORS_FOLDER").unwrap_or_default()
+        );
         let file: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
         let vectors = file["vectors"].as_array().unwrap();
         assert!(!vectors.is_empty());

@@ -42,18 +42,24 @@ pub(crate) struct Poster {
 impl Poster {
     pub(crate) async fn post(&self, plan: &Plan, post: &Post) -> Result<(), Failure> {
         let limit = plan.settings.webhooks.timeout;
-        let head = tokio::time::timeout(limit, self.exchange(plan, post)).await.map_err(|_| format!("no answer in {limit:?}"))??;
+        let head = tokio::time::timeout(limit, self.exchange(plan, post))
+            .await
+            .map_err(|_| format!("no answer in {limit:?}"))??;
         if head.status.is_success() {
             return Ok(());
         }
         let seconds = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let hint = if head.status.is_redirection() { "; redirects are not followed" } else { "" };
-        Err(Failure { reason: format!("HTTP {}{hint}", head.status.as_u16()), retry_after: Duration::from_secs(seconds.unwrap_or(0)) })
+        Err(Failure {
+            reason: format!("HTTP {}{hint}", head.status.as_u16()),
+            retry_after: Duration::from_secs(seconds.unwrap_or(0)),
+        })
     }
 
     async fn exchange(&self, plan: &Plan, post: &Post) -> Result<response::Parts, Failure> {
         let name = &post.event.tenant;
-        let (tenant, key) = plan.tenant(name).zip(plan.webhook_key(name)).ok_or("the tenant is no longer configured")?;
+        let (tenant, key) =
+            plan.tenant(name).zip(plan.webhook_key(name)).ok_or("the tenant is no longer configured")?;
         let url = post.url.as_ref().or(tenant.webhook_url.as_ref()).ok_or("the tenant has no webhook_url")?;
         let (origin, target) = split_origin(url);
         let server = post.endpoint.server();
@@ -63,7 +69,9 @@ impl Poster {
             let mut connection = match kept.take() {
                 Some(kept) => kept,
                 // The operator's own URL may lead anywhere.
-                None => Box::pin(Connection::open(origin, post.url.as_ref().map(|_| &tenant.callback_networks[..]))).await?,
+                None => {
+                    Box::pin(Connection::open(origin, post.url.as_ref().map(|_| &tenant.callback_networks[..]))).await?
+                }
             };
             match connection.send(request(post, key, connection.host.clone(), target)?).await {
                 Ok((head, is_reusable)) => {
@@ -87,7 +95,12 @@ impl Poster {
     }
 }
 
-fn request(post: &Post, key: &WebhookKey, host: HeaderValue, target: &str) -> Result<Request<Full<bytes::Bytes>>, http::Error> {
+fn request(
+    post: &Post,
+    key: &WebhookKey,
+    host: HeaderValue,
+    target: &str,
+) -> Result<Request<Full<bytes::Bytes>>, http::Error> {
     let (id, timestamp) = (post.event.id.to_string(), (crate::now().0 / 1000).to_string());
     let signature = key.sign(&id, &timestamp, &post.event.body);
     Request::post(target)

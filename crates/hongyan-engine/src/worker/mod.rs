@@ -46,7 +46,10 @@ impl Slot {
                 }
                 metrics.replaced_workers.inc();
                 let how = if matches!(exit, Some(Ok(Exit::Hung))) { "hung" } else { "crashed" };
-                tracing::error!(link = name, "the link's worker {how}; its messages are taken back, and it is replaced");
+                tracing::error!(
+                    link = name,
+                    "the link's worker {how}; its messages are taken back, and it is replaced"
+                );
             }
             tokio::select! { () = sleep(PAUSE) => {}, _ = self.drain.changed() => {} }
         }

@@ -161,10 +161,11 @@ impl Worker {
     }
 
     fn store(&mut self, id: DeliveryId, delivery: Delivery) {
-        // Left unanswered, it is sent again after the next login.
         if matches!(self.phase, Phase::Serving | Phase::Draining(_)) {
             self.unstored += 1;
             self.deliveries.push((id, delivery));
+        } else {
+            self.link.acknowledge(id, false);
         }
     }
 
@@ -187,7 +188,10 @@ impl Worker {
     fn wind_down(&mut self, now: Instant) {
         if let Phase::Draining(deadline) = self.phase {
             if now >= deadline && !self.window.is_empty() {
-                tracing::warn!(channel = self.slot.channel.name.as_str(), "stopping with parts unanswered; they are in doubt");
+                tracing::warn!(
+                    channel = self.slot.channel.name.as_str(),
+                    "stopping with parts unanswered; they are in doubt"
+                );
                 self.window.give_up(now.into());
                 self.report(now);
             }

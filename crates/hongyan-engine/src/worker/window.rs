@@ -61,7 +61,9 @@ impl Window {
 
     fn may_write(&self, class: Class) -> bool {
         let kept = if class == Class::Otp { 0 } else { kept_for_codes(self.size) };
-        !self.waiting[class as usize].is_empty() && self.unanswered.len() < self.size - kept && self.exposed < 2 * self.size
+        !self.waiting[class as usize].is_empty()
+            && self.unanswered.len() < self.size - kept
+            && self.exposed < 2 * self.size
     }
 
     /// Writes all that may go now. Returns when to call again, if only the rate holds the rest up.
@@ -143,17 +145,32 @@ impl Window {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use hongyan_core::MessageId;
     use hongyan_core::example::{NOW, message};
     use hongyan_core::text::Alphabet;
     use hongyan_core::time::MINUTE;
     use hongyan_core::traffic::Rejection;
-    use hongyan_core::MessageId;
 
     fn add(window: &mut Window, id: u8, class: Class, parts: u8) {
         for index in 0..parts {
-            let submit = Submit { to: message(0).to, from: None, alphabet: Alphabet::Gsm, content: vec![id], concat: None, validity: Duration::ZERO };
+            let submit = Submit {
+                to: message(0).to,
+                from: None,
+                alphabet: Alphabet::Gsm,
+                content: vec![id],
+                concat: None,
+                validity: Duration::ZERO,
+            };
             let (id, expires_at) = (MessageId(id.into()), NOW + MINUTE);
-            window.add(Outgoing { id, attempt: 1, class, expires_at, leads: index == 0, on_code_credit: false, submit });
+            window.add(Outgoing {
+                id,
+                attempt: 1,
+                class,
+                expires_at,
+                leads: index == 0,
+                on_code_credit: false,
+                submit,
+            });
         }
     }
 

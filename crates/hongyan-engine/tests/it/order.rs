@@ -63,7 +63,9 @@ async fn the_next_channel_stands_in_for_a_failure_but_never_takes_overflow() {
 async fn an_outage_longer_than_the_retry_schedule_fails_nothing() {
     let carrier = Carrier::default();
     carrier.script(|_| Some(Outcome::Retry { raw: "0x08".into() }));
-    let rig = Rig::start(&[&carrier], |settings| settings.classes[Class::Transactional as usize].first_retry = Duration::from_millis(1));
+    let rig = Rig::start(&[&carrier], |settings| {
+        settings.classes[Class::Transactional as usize].first_retry = Duration::from_millis(1)
+    });
     rig.send_many("shop", Class::Transactional, 200).await;
     until(async || rig.engine.health().channels[0].state == ChannelState::Failing).await;
     // Two windows were claimed before the channel was known to fail; the rest are probes.

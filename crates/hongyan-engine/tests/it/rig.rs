@@ -183,7 +183,9 @@ impl Rig {
     pub(crate) fn start(carriers: &[&Carrier], adjust: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings::new("made-up secret".into());
         settings.tenants = ["shop", "bank"].map(|name| Tenant::new(name.into())).into();
-        let channel = |(number, &carrier): (usize, &&Carrier)| ChannelSettings::new(format!("c{number}").into(), Arc::new(carrier.clone()));
+        let channel = |(number, &carrier): (usize, &&Carrier)| {
+            ChannelSettings::new(format!("c{number}").into(), Arc::new(carrier.clone()))
+        };
         settings.channels = carriers.iter().enumerate().map(channel).collect();
         adjust(&mut settings);
         let (folder, fault) = (tempfile::tempdir().unwrap(), Arc::new(Mutex::new(Fault::None)));

@@ -131,7 +131,12 @@ fn migrate(db: &mut Connection) -> Result<()> {
 trait Sql {
     fn run(&self, sql: &str, params: impl Params) -> Result<usize>;
     fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>>;
-    fn first<T>(&self, sql: &str, params: impl Params, read: impl FnOnce(&Row) -> rusqlite::Result<T>) -> Result<Option<T>>;
+    fn first<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>>;
 }
 
 impl Sql for Connection {
@@ -143,7 +148,12 @@ impl Sql for Connection {
         Ok(self.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
     }
 
-    fn first<T>(&self, sql: &str, params: impl Params, read: impl FnOnce(&Row) -> rusqlite::Result<T>) -> Result<Option<T>> {
+    fn first<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
         Ok(self.prepare_cached(sql)?.query(params)?.next()?.map(read).transpose()?)
     }
 }

@@ -35,7 +35,9 @@ pub(super) fn head(db: &Connection, endpoint: Endpoint, limit: usize) -> Result<
 }
 
 pub(super) fn oldest_dead(db: &Connection, tenant: &str, ids: RangeInclusive<i64>, limit: usize) -> Result<Vec<Post>> {
-    let sql = posts!("WHERE outbox.tenant = ? AND due = 9223372036854775807 AND event BETWEEN ? AND ? ORDER BY event LIMIT ?");
+    let sql = posts!(
+        "WHERE outbox.tenant = ? AND due = 9223372036854775807 AND event BETWEEN ? AND ? ORDER BY event LIMIT ?"
+    );
     db.all(sql, params![tenant, ids.start(), ids.end(), count(limit)], post)
 }
 
@@ -72,7 +74,9 @@ pub(super) fn apply(db: &Connection, changes: &[PostChange], tallies: &mut Talli
         let Post { event, endpoint, url, failures, since, error } = &change.post;
         let rows = match (change.before, change.after) {
             (_, None) => delete.execute([event.id.0])?,
-            (None, Some(after)) => insert.execute(params![event.id.0, event.tenant.as_str(), endpoint.0, url, since.0, due(after)])?,
+            (None, Some(after)) => {
+                insert.execute(params![event.id.0, event.tenant.as_str(), endpoint.0, url, since.0, due(after)])?
+            }
             (Some(before), Some(after)) => db.run(
                 "UPDATE outbox SET failures = ?, since = ?, error = ?, due = ? WHERE event = ? AND due IS ?",
                 params![failures, since.0, error, due(after), event.id.0, due(before)],

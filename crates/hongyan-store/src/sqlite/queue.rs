@@ -27,7 +27,10 @@ impl Queue {
         if let Some(&id) = self.lanes.get(lane) {
             return Ok(id);
         }
-        db.run("INSERT INTO lanes (route, class, tenant) VALUES (?, ?, ?)", [&lane.route, lane.class.as_str(), &lane.tenant])?;
+        db.run(
+            "INSERT INTO lanes (route, class, tenant) VALUES (?, ?, ?)",
+            [&lane.route, lane.class.as_str(), &lane.tenant],
+        )?;
         Ok(*self.lanes.entry(lane.clone()).or_insert(db.last_insert_rowid()))
     }
 

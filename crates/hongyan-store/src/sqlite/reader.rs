@@ -98,12 +98,17 @@ impl Reader for SqliteReader {
     }
 
     fn events(&mut self, tenant: &str, after: Option<i64>, limit: usize) -> Result<EventPage> {
-        let purged = || self.db.first("SELECT last FROM purged_events WHERE tenant = ?", [tenant], |row| row.get::<_, i64>(0));
+        let purged =
+            || self.db.first("SELECT last FROM purged_events WHERE tenant = ?", [tenant], |row| row.get::<_, i64>(0));
         loop {
             let from = after.or(purged()?).unwrap_or(0);
             let mut events = Vec::new();
             for id in self.values(Key::events(tenant), from.saturating_add(1)..=i64::MAX, limit)? {
-                let body = self.db.first("SELECT body FROM events WHERE id = ? AND tenant = ?", params![id, tenant], |row| row.get(0))?;
+                let body = self.db.first(
+                    "SELECT body FROM events WHERE id = ? AND tenant = ?",
+                    params![id, tenant],
+                    |row| row.get(0),
+                )?;
                 events.extend(body.map(|body| (id, Event { id: EventId(id), tenant: tenant.into(), body })));
             }
             // Asked last, since retention may have passed the cursor meanwhile.
@@ -118,7 +123,9 @@ impl Reader for SqliteReader {
     fn dead_events(&mut self, tenant: Option<&Name>, before: i64, limit: usize) -> Result<Page<DeadEvent>> {
         let tenants = match tenant {
             Some(tenant) => vec![tenant.clone()],
-            None => self.db.all("SELECT DISTINCT tenant FROM outbox WHERE due = 9223372036854775807", [], |row| name(row, 0))?,
+            None => self
+                .db
+                .all("SELECT DISTINCT tenant FROM outbox WHERE due = 9223372036854775807", [], |row| name(row, 0))?,
         };
         let mut dead = Vec::new();
         for tenant in tenants {
@@ -131,7 +138,9 @@ impl Reader for SqliteReader {
 
     fn unmatched(&mut self, before: i64, limit: usize) -> Result<Page<Unmatched>> {
         let sql = "SELECT id, heard FROM unmatched WHERE id < ? ORDER BY id DESC LIMIT ?";
-        let found = self.db.all(sql, [before, count(limit + 1)], |row| Ok(Unmatched { id: row.get(0)?, heard: decoded(row, 1)? }))?;
+        let found = self
+            .db
+            .all(sql, [before, count(limit + 1)], |row| Ok(Unmatched { id: row.get(0)?, heard: decoded(row, 1)? }))?;
         Ok(Page::cut(found, limit, |it| it.id))
     }
 }

@@ -34,8 +34,11 @@ impl Sweep {
     }
 
     fn messages(&mut self, db: &Connection, recent: &Recent, below: i64, tallies: &mut Tallies) -> Result<usize> {
-        let sql = "SELECT id, state FROM messages LEFT JOIN progress USING (id) WHERE id > ? AND id < ? ORDER BY id LIMIT ?";
-        let rows = db.all(sql, [self.after_message, below, count(SLICE)], |row| Ok((row.get(0)?, decoded::<Progress>(row, 1).ok())))?;
+        let sql =
+            "SELECT id, state FROM messages LEFT JOIN progress USING (id) WHERE id > ? AND id < ? ORDER BY id LIMIT ?";
+        let rows = db.all(sql, [self.after_message, below, count(SLICE)], |row| {
+            Ok((row.get(0)?, decoded::<Progress>(row, 1).ok()))
+        })?;
         for (id, progress) in &rows {
             self.after_message = *id;
             if let Some(filed) = recent.progress(MessageId(*id)) {
@@ -52,7 +55,9 @@ impl Sweep {
     fn events(&mut self, db: &Connection, below: i64, tallies: &mut Tallies) -> Result<usize> {
         let sql = "SELECT id, events.tenant, event IS NOT NULL, due IS 9223372036854775807
             FROM events LEFT JOIN outbox ON event = id WHERE id > ? AND id < ? ORDER BY id LIMIT ?";
-        let read = |row: &rusqlite::Row| Ok((row.get::<_, i64>(0)?, name(row, 1)?, row.get::<_, bool>(2)?, row.get::<_, bool>(3)?));
+        let read = |row: &rusqlite::Row| {
+            Ok((row.get::<_, i64>(0)?, name(row, 1)?, row.get::<_, bool>(2)?, row.get::<_, bool>(3)?))
+        };
         let rows = db.all(sql, [self.after_event, below, count(SLICE)], read)?;
         let mut last_purged = foldhash::HashMap::default();
         for (id, tenant, in_outbox, is_dead) in &rows {
@@ -66,7 +71,10 @@ impl Sweep {
             }
         }
         for (tenant, id) in last_purged {
-            db.run("INSERT INTO purged_events VALUES (?1, ?2) ON CONFLICT DO UPDATE SET last = max(last, ?2)", params![tenant, id])?;
+            db.run(
+                "INSERT INTO purged_events VALUES (?1, ?2) ON CONFLICT DO UPDATE SET last = max(last, ?2)",
+                params![tenant, id],
+            )?;
         }
         Ok(rows.len())
     }

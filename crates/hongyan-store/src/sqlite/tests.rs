@@ -39,7 +39,10 @@ fn every_commit_is_synced_and_the_files_are_private() {
     let db = store.0.connect().unwrap();
     assert_eq!(number(&db, "PRAGMA synchronous"), 2);
     assert_eq!(db.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0)).unwrap(), "wal");
-    let modes: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|file| file.unwrap().metadata().unwrap().permissions().mode() & 0o777).collect();
+    let modes: Vec<_> = fs::read_dir(folder.path())
+        .unwrap()
+        .map(|file| file.unwrap().metadata().unwrap().permissions().mode() & 0o777)
+        .collect();
     assert_eq!(modes, [0o600; 4]);
 }
 
@@ -76,7 +79,11 @@ fn runs_are_merged_and_searched_across_chunks_and_go_when_their_messages_do() {
     let folder = tempfile::tempdir().unwrap();
     let store = Sqlite::with_generation_size(&folder.path().join("store.db"), 50).unwrap();
     let (mut writer, db) = (store.writer().unwrap(), store.0.connect().unwrap());
-    let finish_chores = |writer: &mut dyn Writer| while writer.has_chores() { commit(writer, &Changes::default()) };
+    let finish_chores = |writer: &mut dyn Writer| {
+        while writer.has_chores() {
+            commit(writer, &Changes::default())
+        }
+    };
     for run in 0..73 {
         let cancelled = (run * 50 + 1..=run * 50 + 50).map(|id| {
             let mut changed = Changed::new(example::record(example::message(id)));
@@ -93,8 +100,22 @@ fn runs_are_merged_and_searched_across_chunks_and_go_when_their_messages_do() {
     let mut writer = store.writer().unwrap();
     writer.begin().unwrap();
     let keys: Vec<_> = (1..=3650).map(|id| Key::carrier_id("a", &id.to_string())).collect();
-    assert!(writer.find(&keys, std::time::SystemTime::now().into()).unwrap().concat().into_iter().eq((1..=3650).map(MessageId)));
-    let search = crate::Search { tenant: None, to: Some(example::message(0).to), reference: None, status: None, ids: 100..3400, limit: 1000 };
+    assert!(
+        writer
+            .find(&keys, std::time::SystemTime::now().into())
+            .unwrap()
+            .concat()
+            .into_iter()
+            .eq((1..=3650).map(MessageId))
+    );
+    let search = crate::Search {
+        tenant: None,
+        to: Some(example::message(0).to),
+        reference: None,
+        status: None,
+        ids: 100..3400,
+        limit: 1000,
+    };
     let found = store.reader().unwrap().search(&search).unwrap().items;
     assert!(found.iter().map(|record| record.message.id.0).eq((2400..3400).rev()));
 

@@ -6,7 +6,9 @@ use super::recent::{Entry, Filed, Recent};
 use super::retention::Sweep;
 use super::runs::Runs;
 use super::{Shared, Sql, count, decoded, messages, outbox};
-use crate::{Candidates, Changes, Key, MOST_CANDIDATES, Parked, Post, Queued, Received, Result, Survey, Tallies, Writer};
+use crate::{
+    Candidates, Changes, Key, MOST_CANDIDATES, Parked, Post, Queued, Received, Result, Survey, Tallies, Writer,
+};
 use hongyan_core::callback::Endpoint;
 use hongyan_core::id::{IdSource, first_id_at};
 use hongyan_core::progress::Stage;
@@ -121,7 +123,9 @@ impl SqliteWriter {
             state.queue.remove(db, id)?;
             db.run("DELETE FROM codes WHERE id = ?", [id.0])?;
             db.run("UPDATE progress SET wake = NULL WHERE id = ?", [id.0])?;
-            entry.progress.extend(shared.recent.read().progress(id).map(|filed| (id, Filed { wake: None, ..filed.clone() })));
+            entry
+                .progress
+                .extend(shared.recent.read().progress(id).map(|filed| (id, Filed { wake: None, ..filed.clone() })));
         }
         for key in &changes.unparked {
             db.run("DELETE FROM parked WHERE key = ?", [key])?;
@@ -132,16 +136,32 @@ impl SqliteWriter {
         for Received { id, tenant, channel, at, inbound: it } in &changes.inbound {
             db.run(
                 "INSERT INTO inbound VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                params![id.0, tenant.as_deref(), channel.as_str(), it.from.as_str(), it.to.as_str(), it.text, it.binary, it.parts, it.incomplete, at.0],
+                params![
+                    id.0,
+                    tenant.as_deref(),
+                    channel.as_str(),
+                    it.from.as_str(),
+                    it.to.as_str(),
+                    it.text,
+                    it.binary,
+                    it.parts,
+                    it.incomplete,
+                    at.0
+                ],
             )?;
         }
         for unmatched in &changes.unmatched {
-            db.run("INSERT INTO unmatched VALUES (?, ?)", params![unmatched.id, postcard::to_stdvec(&unmatched.heard)?])?;
+            db.run(
+                "INSERT INTO unmatched VALUES (?, ?)",
+                params![unmatched.id, postcard::to_stdvec(&unmatched.heard)?],
+            )?;
         }
         if changes.probe {
             db.run("INSERT OR REPLACE INTO probe VALUES (1, randomblob(?))", [PROBE_BYTES])?;
         }
-        for moved in [mem::take(&mut state.tallies), changes.tallies()].into_iter().filter(|it| *it != Tallies::default()) {
+        for moved in
+            [mem::take(&mut state.tallies), changes.tallies()].into_iter().filter(|it| *it != Tallies::default())
+        {
             db.run(
                 "UPDATE tallies SET awaiting_retry = awaiting_retry + ?, failed = failed + ?, waiting_events = waiting_events + ?,
                      dead_events = dead_events + ?, unmatched_receipts = unmatched_receipts + ?",
@@ -153,7 +173,9 @@ impl SqliteWriter {
 
     fn fold_is_due(&self, state: &State) -> bool {
         let (size, active) = (self.shared.generation_size, &self.shared.recent.read().active);
-        let is_full = active.progress.len() >= size || active.pairs.len() >= size * KEYS_PER_MESSAGE || active.bytes >= size * BYTES_PER_MESSAGE;
+        let is_full = active.progress.len() >= size
+            || active.pairs.len() >= size * KEYS_PER_MESSAGE
+            || active.bytes >= size * BYTES_PER_MESSAGE;
         state.fold.is_none() && (is_full || (state.wants_fold && active.bytes > 0))
     }
 
@@ -255,13 +277,20 @@ impl Writer for SqliteWriter {
         let leases = shared.leases.lock();
         let is_orphan = |wake: i64| wake < 0 && leases.values().all(|term| term.0 != -wake);
         let recent = shared.recent.read();
-        let stored = db.all("SELECT id, wake FROM progress WHERE wake < 0", [], |row| Ok((MessageId(row.get(0)?), row.get(1)?)))?;
+        let stored = db
+            .all("SELECT id, wake FROM progress WHERE wake < 0", [], |row| Ok((MessageId(row.get(0)?), row.get(1)?)))?;
         let stored = stored.into_iter().filter(|&(id, wake)| is_orphan(wake) && recent.progress(id).is_none());
-        Ok(recent.select(|_, filed| filed.wake.is_some_and(is_orphan)).chain(stored.map(|(id, _)| id)).take(limit).collect())
+        Ok(recent
+            .select(|_, filed| filed.wake.is_some_and(is_orphan))
+            .chain(stored.map(|(id, _)| id))
+            .take(limit)
+            .collect())
     }
 
     fn parked(&mut self, keys: &[i64]) -> Result<Vec<Parked>> {
-        keys.iter().filter_map(|key| self.db.first("SELECT * FROM parked WHERE key = ?", [key], parked).transpose()).collect()
+        keys.iter()
+            .filter_map(|key| self.db.first("SELECT * FROM parked WHERE key = ?", [key], parked).transpose())
+            .collect()
     }
 
     fn first_parked(&mut self, limit: usize) -> Result<Vec<Parked>> {
@@ -292,7 +321,11 @@ impl Writer for SqliteWriter {
             let (awaiting_retry, failed, waiting_events, dead_events, unmatched_receipts) = row.try_into()?;
             Ok(Tallies { awaiting_retry, failed, waiting_events, dead_events, unmatched_receipts })
         })?;
-        Ok(Survey { lanes: state.queue.survey(db)?, endpoints: outbox::survey(db)?, tallies: tallies.unwrap_or_default() })
+        Ok(Survey {
+            lanes: state.queue.survey(db)?,
+            endpoints: outbox::survey(db)?,
+            tallies: tallies.unwrap_or_default(),
+        })
     }
 
     fn commit(&mut self, changes: &Changes) -> Result<()> {
@@ -327,6 +360,8 @@ impl Writer for SqliteWriter {
     }
 
     fn has_chores(&self) -> bool {
-        self.state.as_ref().is_some_and(|state| state.fold.is_some() || state.runs.has_chores() || self.fold_is_due(state))
+        self.state
+            .as_ref()
+            .is_some_and(|state| state.fold.is_some() || state.runs.has_chores() || self.fold_is_due(state))
     }
 }

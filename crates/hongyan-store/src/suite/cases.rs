@@ -26,7 +26,8 @@ pub(super) fn every_field_comes_back(mut bench: Bench) {
 }
 
 pub(super) fn a_code_is_erased_when_its_message_ends(mut bench: Bench) {
-    let id = bench.accept(|message| (message.class, message.text) = (Class::Otp, Text::Sealed(vec![1, 2, 3]))).message.id;
+    let id =
+        bench.accept(|message| (message.class, message.text) = (Class::Otp, Text::Sealed(vec![1, 2, 3]))).message.id;
     let mut bench = bench.restart();
     assert_eq!(bench.read(|writer| writer.load(&[id]))[0].message.text, Text::Sealed(vec![1, 2, 3]));
     bench.edit(id, |changed, now| claim(changed, Term(1), now));
@@ -54,14 +55,24 @@ pub(super) fn claims_of_an_ended_lease_are_orphans(mut bench: Bench) {
 
 fn new_post(bench: &mut Bench, url: &str, state: PostState) -> Post {
     let event = bench.event("shop");
-    let post = Post { event: event.clone(), endpoint: Endpoint::of("shop", Some(url)), url: Some(url.into()), failures: 0, since: bench.now, error: None };
+    let post = Post {
+        event: event.clone(),
+        endpoint: Endpoint::of("shop", Some(url)),
+        url: Some(url.into()),
+        failures: 0,
+        since: bench.now,
+        error: None,
+    };
     let posts = vec![PostChange { post: post.clone(), before: None, after: Some(state) }];
     bench.commit(&Changes { events: vec![event], posts, ..Changes::default() });
     post
 }
 
 fn move_post(bench: &mut Bench, post: &Post, before: PostState, after: Option<PostState>) {
-    bench.commit(&Changes { posts: vec![PostChange { post: post.clone(), before: Some(before), after }], ..Changes::default() });
+    bench.commit(&Changes {
+        posts: vec![PostChange { post: post.clone(), before: Some(before), after }],
+        ..Changes::default()
+    });
 }
 
 pub(super) fn an_event_goes_through_the_outbox(mut bench: Bench) {
@@ -89,7 +100,10 @@ pub(super) fn an_event_goes_through_the_outbox(mut bench: Bench) {
     move_post(&mut bench, &post, Dead, Some(Held));
     move_post(&mut bench, &post, Held, None);
     let survey = bench.restart().survey();
-    assert_eq!((survey.endpoints, survey.tallies), (vec![(other.endpoint, NOW)], Tallies { waiting_events: 1, ..Tallies::default() }));
+    assert_eq!(
+        (survey.endpoints, survey.tallies),
+        (vec![(other.endpoint, NOW)], Tallies { waiting_events: 1, ..Tallies::default() })
+    );
 }
 
 pub(super) fn what_a_dead_node_was_posting_waits_again(mut bench: Bench) {
@@ -104,7 +118,8 @@ fn heard() -> Heard {
 }
 
 pub(super) fn parked_items_come_back_by_key_and_by_time(mut bench: Bench) {
-    let parts = |due| Parked { key: -5, due, item: ParkedItem::Parts { channel: "a".into(), assembly: Default::default() } };
+    let parts =
+        |due| Parked { key: -5, due, item: ParkedItem::Parts { channel: "a".into(), assembly: Default::default() } };
     let receipt = Parked { key: 5, due: NOW + MINUTE, item: ParkedItem::Receipt { heard: heard(), is_repeat: true } };
     bench.commit(&Changes { parked: vec![parts(NOW), receipt.clone()], ..Changes::default() });
     bench.commit(&Changes { parked: vec![parts(NOW + HOUR)], ..Changes::default() });
@@ -117,14 +132,22 @@ pub(super) fn parked_items_come_back_by_key_and_by_time(mut bench: Bench) {
 
 pub(super) fn retention_spares_live_messages_and_unsent_events(mut bench: Bench) {
     let live = bench.accept(|_| {});
-    let ended: Vec<_> = (0..600).map(|_| Changed::new(example::record(bench.message()))).map(|mut changed| {
-        claim(&mut changed, Term(1), NOW);
-        answer(&mut changed, Outcome::Rejected { cause: Rejection::Other, raw: "x".into() }, NOW);
-        changed
-    }).collect();
+    let ended: Vec<_> = (0..600)
+        .map(|_| Changed::new(example::record(bench.message())))
+        .map(|mut changed| {
+            claim(&mut changed, Term(1), NOW);
+            answer(&mut changed, Outcome::Rejected { cause: Rejection::Other, raw: "x".into() }, NOW);
+            changed
+        })
+        .collect();
     let (first, quiet) = (bench.event("shop"), bench.event("bank"));
     let unmatched = Unmatched { id: bench.ids.make(NOW), heard: heard() };
-    bench.commit(&Changes { messages: ended, events: vec![first, quiet], unmatched: vec![unmatched.clone()], ..Changes::default() });
+    bench.commit(&Changes {
+        messages: ended,
+        events: vec![first, quiet],
+        unmatched: vec![unmatched.clone()],
+        ..Changes::default()
+    });
     let unsent = new_post(&mut bench, "http://a/", PostState::Waiting(NOW));
     let dead = new_post(&mut bench, "http://a/", PostState::Held);
     move_post(&mut bench, &dead, PostState::Held, Some(PostState::Dead));
@@ -134,7 +157,10 @@ pub(super) fn retention_spares_live_messages_and_unsent_events(mut bench: Bench)
     };
     let (behind, caught_up) = (cursor("shop"), cursor("bank"));
     assert_eq!(bench.reader.unmatched(i64::MAX, 5).unwrap().items, [unmatched]);
-    assert_eq!(bench.survey().tallies, Tallies { failed: 600, waiting_events: 1, dead_events: 1, unmatched_receipts: 1, awaiting_retry: 0 });
+    assert_eq!(
+        bench.survey().tallies,
+        Tallies { failed: 600, waiting_events: 1, dead_events: 1, unmatched_receipts: 1, awaiting_retry: 0 }
+    );
 
     bench.now = NOW + 2 * DAY;
     let id = bench.accept(|_| {}).message.id;
@@ -150,7 +176,9 @@ pub(super) fn retention_spares_live_messages_and_unsent_events(mut bench: Bench)
     assert_eq!(bench.read(|writer| writer.outbox(&[(unsent.endpoint, 5)])), [[(NOW, unsent)]]);
     assert_eq!(bench.reader.events("shop", behind, 5).unwrap(), EventPage::Gone);
     assert_eq!(bench.reader.events("bank", caught_up, 5).unwrap(), EventPage::Events(Vec::new()));
-    assert!(matches!(bench.reader.events("shop", None, 5).unwrap(), EventPage::Events(events) if events.len() == 1 && events[0].1 == event));
+    assert!(
+        matches!(bench.reader.events("shop", None, 5).unwrap(), EventPage::Events(events) if events.len() == 1 && events[0].1 == event)
+    );
 }
 
 pub(super) fn an_aborted_transaction_leaves_nothing(mut bench: Bench) {

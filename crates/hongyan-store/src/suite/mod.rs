@@ -103,7 +103,8 @@ fn claim(changed: &mut Changed, term: Term, now: Time) {
 
 fn answer(changed: &mut Changed, outcome: Outcome, now: Time) {
     let policy = &ClassPolicy::default_for(changed.record.message.class);
-    let attempt = changed.record.progress.take_back(&outcome, &Circumstances { now, policy, outage: false, chance: 0.5 });
+    let attempt =
+        changed.record.progress.take_back(&outcome, &Circumstances { now, policy, outage: false, chance: 0.5 });
     if let (Some(_), Outcome::Accepted { carrier_id }) = (attempt, outcome) {
         changed.keys.push(Key::carrier_id("a", &carrier_id));
     }
@@ -137,7 +138,9 @@ macro_rules! suite {
 
 fn open_sqlite(generation_size: usize) -> Open {
     let folder = tempfile::tempdir().unwrap();
-    Box::new(move || Box::new(Sqlite::with_generation_size(&folder.path().join("a/store.db"), generation_size).unwrap()))
+    Box::new(move || {
+        Box::new(Sqlite::with_generation_size(&folder.path().join("a/store.db"), generation_size).unwrap())
+    })
 }
 
 suite!(sqlite_in_the_journal, open_sqlite(32_768));

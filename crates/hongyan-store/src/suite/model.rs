@@ -25,7 +25,8 @@ fn number(rng: &mut Rng) -> Number {
 fn step(bench: &mut Bench, model: &mut Model, rng: &mut Rng) {
     bench.now = bench.now + MINUTE;
     let (now, mut changes) = (bench.now, Changes::default());
-    let recent: Vec<_> = model.records.keys().rev().take(if rng.u8(..5) == 0 { usize::MAX } else { 12 }).copied().collect();
+    let recent: Vec<_> =
+        model.records.keys().rev().take(if rng.u8(..5) == 0 { usize::MAX } else { 12 }).copied().collect();
     let mut ids = rng.choose_multiple(recent, 6);
     ids.sort();
     bench.writer.begin().unwrap();
@@ -37,16 +38,23 @@ fn step(bench: &mut Bench, model: &mut Model, rng: &mut Rng) {
             (Stage::Waiting { .. }, 0) => drop(progress.cancel(now)),
             (Stage::Waiting { .. }, _) => claim(&mut changed, Term(1), now),
             (Stage::Claimed { .. }, 0) => answer(&mut changed, Outcome::Retry { raw: "8".into() }, now),
-            (Stage::Claimed { .. }, 1) => answer(&mut changed, Outcome::Rejected { cause: Rejection::Other, raw: "b".into() }, now),
-            (Stage::Claimed { .. }, _) => answer(&mut changed, Outcome::Accepted { carrier_id: rng.u8(..).to_string().into() }, now),
+            (Stage::Claimed { .. }, 1) => {
+                answer(&mut changed, Outcome::Rejected { cause: Rejection::Other, raw: "b".into() }, now)
+            }
+            (Stage::Claimed { .. }, _) => {
+                answer(&mut changed, Outcome::Accepted { carrier_id: rng.u8(..).to_string().into() }, now)
+            }
             (Stage::AwaitingReceipt { .. }, _) => {
                 let id = progress.last_attempt().unwrap().parts[0].carrier_id().unwrap().clone();
                 progress.hear(progress.find("a", &id).unwrap(), &example::receipt(&id, ReceiptState::Delivered), now);
             }
-            (Stage::Ended, _) => if progress.replay(DAY, true, now).is_ok() {
-                changed.record.message = Message { to: number(rng), ..Message::clone(&changed.record.message) }.into();
-                changed.amended = true;
-            },
+            (Stage::Ended, _) => {
+                if progress.replay(DAY, true, now).is_ok() {
+                    changed.record.message =
+                        Message { to: number(rng), ..Message::clone(&changed.record.message) }.into();
+                    changed.amended = true;
+                }
+            }
         }
         changes.messages.push(changed);
     }
@@ -77,11 +85,14 @@ fn step(bench: &mut Bench, model: &mut Model, rng: &mut Rng) {
 fn check_queues(bench: &mut Bench, model: &Model) {
     let mut lanes = BTreeMap::<Lane, BTreeSet<(Time, MessageId)>>::new();
     for (id, record) in &model.records {
-        if let Some((lane, due)) = Standing::of(record).waiting { lanes.entry(lane).or_default().insert((due, *id)); }
+        if let Some((lane, due)) = Standing::of(record).waiting {
+            lanes.entry(lane).or_default().insert((due, *id));
+        }
     }
     let mut survey = bench.survey();
     survey.lanes.sort_by(|a, b| a.0.cmp(&b.0));
-    let backlog = |queue: &BTreeSet<(Time, _)>| Backlog { depth: queue.len() as i64, first_due: queue.first().unwrap().0 };
+    let backlog =
+        |queue: &BTreeSet<(Time, _)>| Backlog { depth: queue.len() as i64, first_due: queue.first().unwrap().0 };
     assert_eq!(survey.lanes, lanes.iter().map(|(lane, queue)| (lane.clone(), backlog(queue))).collect::<Vec<_>>());
     let count = |test: fn(&Record) -> bool| model.records.values().filter(|record| test(record)).count() as i64;
     assert_eq!(survey.tallies.failed, count(|record| record.progress.status() == Status::Failed));
@@ -108,7 +119,8 @@ fn run_timers(bench: &mut Bench, model: &mut Model) {
 }
 
 fn check_searches(bench: &mut Bench, model: &Model, rng: &mut Rng) {
-    let (keys, now): (Vec<_>, _) = (model.keys.keys().copied().chain([Key::idempotency("shop", "unused")]).collect(), bench.now);
+    let (keys, now): (Vec<_>, _) =
+        (model.keys.keys().copied().chain([Key::idempotency("shop", "unused")]).collect(), bench.now);
     for (key, found) in keys.iter().zip(bench.read(|writer| writer.find(&keys, now))) {
         assert_eq!(found.into_iter().collect::<BTreeSet<_>>(), model.keys.get(key).cloned().unwrap_or_default());
     }
@@ -121,15 +133,28 @@ fn check_searches(bench: &mut Bench, model: &Model, rng: &mut Rng) {
             ids: rng.choice(model.records.keys()).filter(|_| rng.bool()).map_or(0, |id| id.0)..i64::MAX,
             limit: rng.usize(1..40),
         };
-        let expected: Vec<_> = model.records.values().rev().filter(|it| search.matches(it) && search.ids.contains(&it.message.id.0)).cloned().collect();
+        let expected: Vec<_> = model
+            .records
+            .values()
+            .rev()
+            .filter(|it| search.matches(it) && search.ids.contains(&it.message.id.0))
+            .cloned()
+            .collect();
         let mut found = Vec::new();
-        while let Page { items, next } = bench.reader.search(&search).unwrap() && { found.extend(items); next.is_some() } {
+        while let Page { items, next } = bench.reader.search(&search).unwrap()
+            && {
+                found.extend(items);
+                next.is_some()
+            }
+        {
             search.ids.end = next.unwrap();
         }
         assert!(found == expected, "{search:?}: {} found, {} expected", found.len(), expected.len());
     }
     let (tenant, mut after, mut found) = (rng.choice(TENANTS).unwrap(), None, Vec::new());
-    while let EventPage::Events(events) = bench.reader.events(tenant, after, 37).unwrap() && let Some((last, _)) = events.last() {
+    while let EventPage::Events(events) = bench.reader.events(tenant, after, 37).unwrap()
+        && let Some((last, _)) = events.last()
+    {
         after = Some(*last);
         found.extend(events.into_iter().map(|(_, event)| event));
     }

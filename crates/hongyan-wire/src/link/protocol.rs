@@ -62,12 +62,7 @@ pub trait Listening: Protocol {
     /// The protocol's code for a refused login.
     type Denial;
 
-    fn write_login_answer(
-        &mut self,
-        to: Self::ReplyTo,
-        verdict: Result<(), Self::Denial>,
-        out: &mut Vec<u8>,
-    );
+    fn write_login_answer(&mut self, to: Self::ReplyTo, verdict: Result<(), Self::Denial>, out: &mut Vec<u8>);
 }
 
 /// A frame from the peer, as far as the state machine cares.

@@ -135,8 +135,7 @@ impl<P: Listening> Session<P> {
             return;
         };
         let accepted = verdict.is_ok();
-        self.protocol
-            .write_login_answer(to, verdict, &mut self.output);
+        self.protocol.write_login_answer(to, verdict, &mut self.output);
         if accepted {
             self.step(now, Input::Accept);
         } else {
@@ -184,30 +183,16 @@ impl<P: Protocol> Session<P> {
     }
 
     /// After `Ok`, exactly one [`Event::Answer`] or [`Event::Unanswered`] has this `ticket`.
-    pub fn send(
-        &mut self,
-        now: Instant,
-        ticket: u64,
-        request: P::Request<'_>,
-    ) -> Result<(), SendError> {
+    pub fn send(&mut self, now: Instant, ticket: u64, request: P::Request<'_>) -> Result<(), SendError> {
         self.state.after(Input::Send).ok_or(SendError::NotOpen)?;
         if self.window.len() >= self.limits.window {
             return Err(SendError::WindowFull);
         }
         let sequence = self.protocol.next_sequence();
-        match self
-            .protocol
-            .write_request(sequence, request, &mut self.output)
-        {
+        match self.protocol.write_request(sequence, request, &mut self.output) {
             Ok(note) => {
                 let end = self.written + self.output.len() as u64;
-                self.window.push(Sent {
-                    sequence,
-                    ticket,
-                    note,
-                    at: now,
-                    end,
-                });
+                self.window.push(Sent { sequence, ticket, note, at: now, end });
             }
             Err(answer) => self.events.push_back(Event::Answer { ticket, answer }),
         }
@@ -264,18 +249,11 @@ impl<P: Protocol> Session<P> {
     pub fn handle_timeout(&mut self, now: Instant) {
         let passed = |deadline: Option<Instant>| deadline.is_some_and(|deadline| deadline <= now);
         while passed(self.request_deadline()) {
-            if self
-                .window
-                .oldest()
-                .is_some_and(|sent| sent.end > self.written)
-            {
+            if self.window.oldest().is_some_and(|sent| sent.end > self.written) {
                 // It would still go out after we had given up on it.
                 self.end(now, Input::Break, Ending::NotReading);
             } else if let Some(Sent { ticket, .. }) = self.window.give_up_oldest() {
-                self.events.push_back(Event::Unanswered {
-                    ticket,
-                    written: true,
-                });
+                self.events.push_back(Event::Unanswered { ticket, written: true });
             }
         }
         // A wedged peer may go on answering heartbeats, and only a new connection cures it.
@@ -300,11 +278,7 @@ impl<P: Protocol> Session<P> {
     /// When [`handle_timeout`](Self::handle_timeout) is next needed. Traffic mostly moves this
     /// later, so a driver need only set its timer when it fires or this comes before it.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        let deadlines = [
-            self.request_deadline(),
-            self.heartbeat_deadline(),
-            self.state_deadline(),
-        ];
+        let deadlines = [self.request_deadline(), self.heartbeat_deadline(), self.state_deadline()];
         deadlines.into_iter().flatten().min()
     }
 
@@ -333,10 +307,7 @@ impl<P: Protocol> Session<P> {
     }
 
     fn heartbeat_deadline(&self) -> Option<Instant> {
-        let heartbeat = self
-            .limits
-            .heartbeat
-            .filter(|_| self.state == State::Open)?;
+        let heartbeat = self.limits.heartbeat.filter(|_| self.state == State::Open)?;
         Some(match self.asked_at {
             Some(asked_at) => asked_at + self.limits.response_timeout,
             None => self.heard_at + heartbeat,
@@ -346,9 +317,7 @@ impl<P: Protocol> Session<P> {
     fn state_deadline(&self) -> Option<Instant> {
         let allowed = match self.state {
             State::LoggingIn | State::AwaitingLogin | State::Verifying => self.limits.login_timeout,
-            State::Draining | State::Leaving | State::Parting => {
-                CLOSING_STEP.min(self.limits.response_timeout / 2)
-            }
+            State::Draining | State::Leaving | State::Parting => CLOSING_STEP.min(self.limits.response_timeout / 2),
             State::Open | State::Closed => return None,
         };
         Some(self.entered_at + allowed)
@@ -380,10 +349,7 @@ impl<P: Protocol> Session<P> {
                 // An answer that comes after its timeout finds nothing, and is dropped.
                 if let Some(Sent { ticket, note, .. }) = self.window.answer(sequence) {
                     let answered = self.protocol.read_answer(note, frame);
-                    self.events.push_back(Event::Answer {
-                        ticket,
-                        answer: answered.answer,
-                    });
+                    self.events.push_back(Event::Answer { ticket, answer: answered.answer });
                     if answered.login_lapsed {
                         self.end(now, Input::Close, Ending::LoginLapsed);
                     }

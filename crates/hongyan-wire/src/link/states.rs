@@ -93,10 +93,7 @@ const TRANSITIONS: &[(State, Input, State, &str)] = &[
 impl State {
     /// `None` if the input is illegal in this state.
     pub fn after(self, input: Input) -> Option<State> {
-        TRANSITIONS
-            .iter()
-            .find(|row| (row.0, row.1) == (self, input))
-            .map(|row| row.2)
+        TRANSITIONS.iter().find(|row| (row.0, row.1) == (self, input)).map(|row| row.2)
     }
 }
 
@@ -104,10 +101,7 @@ impl State {
 pub fn markdown_table() -> String {
     let mut table = String::from("| State | Input | Next state | Effect |\n|---|---|---|---|\n");
     for (state, input, next, effect) in TRANSITIONS {
-        let _ = writeln!(
-            table,
-            "| `{state:?}` | `{input:?}` | `{next:?}` | {effect} |"
-        );
+        let _ = writeln!(table, "| `{state:?}` | `{input:?}` | `{next:?}` | {effect} |");
     }
     table
 }
@@ -118,14 +112,8 @@ mod tests {
 
     #[test]
     fn every_input_in_every_state_leads_where_it_should() {
-        let inputs = [
-            Login, Accept, Refuse, Send, Request, Close, Drained, Goodbye, Farewell, Deadline,
-            Break,
-        ];
-        let [i, v, o, d, l, p, c] = [
-            LoggingIn, Verifying, Open, Draining, Leaving, Parting, Closed,
-        ]
-        .map(Some);
+        let inputs = [Login, Accept, Refuse, Send, Request, Close, Drained, Goodbye, Farewell, Deadline, Break];
+        let [i, v, o, d, l, p, c] = [LoggingIn, Verifying, Open, Draining, Leaving, Parting, Closed].map(Some);
         let no = None;
         #[rustfmt::skip]
         let expected = [

@@ -24,11 +24,7 @@ pub(super) struct Window<N> {
 
 impl<N> Window<N> {
     pub(super) fn new() -> Self {
-        Self {
-            sent: VecDeque::new(),
-            answered_up_to: 0,
-            ignored: 0,
-        }
+        Self { sent: VecDeque::new(), answered_up_to: 0, ignored: 0 }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -48,10 +44,7 @@ impl<N> Window<N> {
     }
 
     pub(super) fn answer(&mut self, sequence: u32) -> Option<Sent<N>> {
-        let place = self
-            .sent
-            .iter()
-            .position(|sent| sent.sequence == sequence)?;
+        let place = self.sent.iter().position(|sent| sent.sequence == sequence)?;
         (self.answered_up_to, self.ignored) = (self.sent.back()?.end, 0);
         self.sent.remove(place)
     }

@@ -19,41 +19,21 @@ impl<'a> Address<'a> {
         let numeric = |addr: &[u8]| addr.iter().all(u8::is_ascii_digit);
         match written.as_bytes() {
             [b'+', addr @ ..] if numeric(addr) => Self::international(addr),
-            addr if numeric(addr) => Self {
-                ton: 0,
-                npi: 0,
-                addr,
-            },
-            addr => Self {
-                ton: ALPHANUMERIC,
-                npi: 0,
-                addr,
-            },
+            addr if numeric(addr) => Self { ton: 0, npi: 0, addr },
+            addr => Self { ton: ALPHANUMERIC, npi: 0, addr },
         }
     }
 
     pub(super) fn international(addr: &'a [u8]) -> Self {
-        Self {
-            ton: INTERNATIONAL,
-            npi: E164,
-            addr,
-        }
+        Self { ton: INTERNATIONAL, npi: E164, addr }
     }
 
     pub(super) fn national(addr: &'a [u8]) -> Self {
-        Self {
-            ton: 0,
-            npi: E164,
-            addr,
-        }
+        Self { ton: 0, npi: E164, addr }
     }
 
     pub(super) fn overridden(self, ton: Option<u8>, npi: Option<u8>) -> Self {
-        Self {
-            ton: ton.unwrap_or(self.ton),
-            npi: npi.unwrap_or(self.npi),
-            ..self
-        }
+        Self { ton: ton.unwrap_or(self.ton), npi: npi.unwrap_or(self.npi), ..self }
     }
 
     /// With a plus sign in front if the peer marked it as international.

@@ -62,33 +62,17 @@ pub enum SenderOf {
 
 impl Client {
     pub fn new(profile: Arc<Profile>, kind: BindKind) -> Self {
-        Self {
-            profile,
-            kind,
-            bound: false,
-            sequence: Sequence::default(),
-            packer: Packer::default(),
-        }
+        Self { profile, kind, bound: false, sequence: Sequence::default(), packer: Packer::default() }
     }
 
     fn read_delivery(&self, message: &Message<'_>) -> Delivery {
         let profile = &*self.profile;
-        if let Some(receipt) =
-            receipt::read(message, profile.receipt_ids, profile.receipts_by_content)
-        {
+        if let Some(receipt) = receipt::read(message, profile.receipt_ids, profile.receipts_by_content) {
             return Delivery::Receipt(receipt);
         }
         let (content, concat) = content::unpack(message, profile.default_alphabet);
-        let (from, to) = (
-            message.source.written(),
-            pdu::name(message.destination.addr),
-        );
-        Delivery::Inbound(InboundPart {
-            from,
-            to,
-            content,
-            concat,
-        })
+        let (from, to) = (message.source.written(), pdu::name(message.destination.addr));
+        Delivery::Inbound(InboundPart { from, to, content, concat })
     }
 
     fn read_bind_answer(&mut self, status: Status) -> Result<(), LoginRefusal> {
@@ -100,31 +84,20 @@ impl Client {
             Status::INVALID_PASSWORD => ("check `password`", true),
             Status::INVALID_SYSTEM_ID => ("check `account`", true),
             Status::INVALID_SYSTEM_TYPE => ("check `system_type`", true),
-            Status::ALREADY_BOUND => (
-                "lower `connections`, or stop whatever else uses the account",
-                false,
-            ),
-            Status::INVALID_COMMAND_ID => (
-                "the carrier lacks this kind of bind, so change `bind`",
-                false,
-            ),
-            _ => (
-                "check `account` and `password`, and that the carrier allows this host and so many connections",
-                false,
-            ),
+            Status::ALREADY_BOUND => ("lower `connections`, or stop whatever else uses the account", false),
+            Status::INVALID_COMMAND_ID => ("the carrier lacks this kind of bind, so change `bind`", false),
+            _ => {
+                ("check `account` and `password`, and that the carrier allows this host and so many connections", false)
+            }
         };
-        Err(LoginRefusal {
-            raw: status.raw(),
-            advice,
-            credentials,
-        })
+        Err(LoginRefusal { raw: status.raw(), advice, credentials })
     }
 }
 
 impl Profile {
     fn destination<'a>(&self, digits: &'a [u8]) -> Address<'a> {
-        let national = (self.strip_country_code)
-            .and_then(|code| digits.strip_prefix(address::digits(code.into(), &mut [0; 20])));
+        let national =
+            (self.strip_country_code).and_then(|code| digits.strip_prefix(address::digits(code.into(), &mut [0; 20])));
         let address = national.map_or(Address::international(digits), Address::national);
         address.overridden(self.destination_ton, self.destination_npi)
     }
@@ -138,10 +111,7 @@ impl Dialling for Client {
             password: profile.password.expose_secret().as_bytes(),
             system_type: profile.system_type.as_bytes(),
             interface_version: pdu::VERSION_3_4,
-            address_range: Address {
-                addr: profile.address_range.as_bytes(),
-                ..Address::default()
-            },
+            address_range: Address { addr: profile.address_range.as_bytes(), ..Address::default() },
         };
         Header::request(self.kind.command_id(), sequence).write(out, |out| bind.write(out));
     }
@@ -168,18 +138,13 @@ impl Protocol for Client {
             return Frame::Other;
         };
         match header.command_id {
-            command::SUBMIT_SM_RESP => Frame::Answer {
-                sequence: header.sequence_number,
-            },
+            command::SUBMIT_SM_RESP => Frame::Answer { sequence: header.sequence_number },
             id @ (command::DELIVER_SM | command::DATA_SM) => match Message::read(id, body) {
                 Some(message) => Frame::Request(header, self.read_delivery(&message)),
                 None => Frame::Refused(header, Refusal::Malformed),
             },
             // Nothing else is outstanding yet, so neither the number nor the kind of bind must agree.
-            id if !self.bound
-                && (id == command::GENERIC_NACK
-                    || BindKind::of(id ^ command::RESPONSE).is_some()) =>
-            {
+            id if !self.bound && (id == command::GENERIC_NACK || BindKind::of(id ^ command::RESPONSE).is_some()) => {
                 Frame::LoginAnswer(self.read_bind_answer(control::read_answer(frame).0))
             }
             _ => control::read(header),
@@ -188,50 +153,29 @@ impl Protocol for Client {
 
     fn read_answer(&self, sender: SenderOf, frame: &[u8]) -> Answered<Outcome> {
         let (status, body) = control::read_answer(frame);
-        let rejected = |cause| Outcome::Rejected {
-            cause,
-            raw: status.raw(),
-        };
+        let rejected = |cause| Outcome::Rejected { cause, raw: status.raw() };
         let class = status.class();
         let answer = match class {
-            Class::Accepted => Outcome::Accepted {
-                carrier_id: pdu::name(pdu::read_string(body)),
-            },
+            Class::Accepted => Outcome::Accepted { carrier_id: pdu::name(pdu::read_string(body)) },
             Class::Throttled => Outcome::Throttled { raw: status.raw() },
             Class::Unbound => Outcome::Unsent,
             Class::Permanent(cause) => rejected(cause),
             Class::Source if sender == SenderOf::Message => rejected(Rejection::Sender),
             Class::Source | Class::Settings => Outcome::AccountFault { raw: status.raw() },
-            Class::Vague if !self.profile.retry_codes.contains(&status.0) => {
-                rejected(Rejection::Other)
-            }
+            Class::Vague if !self.profile.retry_codes.contains(&status.0) => rejected(Rejection::Other),
             Class::Vague | Class::Passing => Outcome::Retry { raw: status.raw() },
         };
-        Answered {
-            answer,
-            login_lapsed: class == Class::Unbound,
-        }
+        Answered { answer, login_lapsed: class == Class::Unbound }
     }
 
-    fn write_request(
-        &mut self,
-        sequence: u32,
-        part: &Submit,
-        out: &mut Vec<u8>,
-    ) -> Result<SenderOf, Outcome> {
+    fn write_request(&mut self, sequence: u32, part: &Submit, out: &mut Vec<u8>) -> Result<SenderOf, Outcome> {
         let profile = &*self.profile;
-        let unfit = |cause, raw| Outcome::Rejected {
-            cause,
-            raw: Name::new_static(raw),
-        };
+        let unfit = |cause, raw| Outcome::Rejected { cause, raw: Name::new_static(raw) };
         let (sender, sender_of) = match &part.from {
             None => (profile.sender.as_str(), SenderOf::Channel),
             Some(from) if address::is_valid_sender(from) => (from.as_str(), SenderOf::Message),
             Some(_) => {
-                return Err(unfit(
-                    Rejection::Sender,
-                    "SMPP takes senders of up to 20 ASCII characters",
-                ));
+                return Err(unfit(Rejection::Sender, "SMPP takes senders of up to 20 ASCII characters"));
             }
         };
         let (validity, mut digits) = (time::write_relative(part.validity), [0; 20]);
@@ -239,35 +183,20 @@ impl Protocol for Client {
             service_type: profile.service_type.as_bytes(),
             source: Address::parse(sender).overridden(profile.source_ton, profile.source_npi),
             destination: profile.destination(address::digits(part.to.digits(), &mut digits)),
-            validity_period: if profile.send_validity {
-                &validity
-            } else {
-                &[]
-            },
+            validity_period: if profile.send_validity { &validity } else { &[] },
             registered_delivery: profile.receipts.into(),
             tlvs: &profile.tlvs,
             ..Message::default()
         };
-        let data = UserData {
-            alphabet: part.alphabet,
-            content: &part.content,
-            concat: part.concat,
-        };
-        let message =
-            (self
-                .packer
-                .pack(envelope, data, profile.long_texts, profile.default_alphabet))
+        let data = UserData { alphabet: part.alphabet, content: &part.content, concat: part.concat };
+        let message = (self.packer.pack(envelope, data, profile.long_texts, profile.default_alphabet))
             .ok_or_else(|| unfit(Rejection::Other, "SMPP takes texts of up to 65,535 bytes"))?;
         Header::request(command::SUBMIT_SM, sequence).write(out, |out| message.write(out));
         Ok(sender_of)
     }
 
     fn write_reply(&self, to: Header, stored: bool, out: &mut Vec<u8>) {
-        let status = if stored {
-            Status::OK
-        } else {
-            Status::TRY_LATER
-        };
+        let status = if stored { Status::OK } else { Status::TRY_LATER };
         control::write_response(to, status, b"", out);
     }
 

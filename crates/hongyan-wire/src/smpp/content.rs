@@ -54,11 +54,7 @@ impl Packer {
         let mut bytes = data.content;
         match data.concat {
             Some(concat) if long_texts == LongTexts::Sar => {
-                write_tlv(
-                    tag::SAR_MSG_REF_NUM,
-                    &concat.reference.to_be_bytes(),
-                    &mut self.tlvs,
-                );
+                write_tlv(tag::SAR_MSG_REF_NUM, &concat.reference.to_be_bytes(), &mut self.tlvs);
                 write_tlv(tag::SAR_TOTAL_SEGMENTS, &[concat.total], &mut self.tlvs);
                 write_tlv(tag::SAR_SEGMENT_SEQNUM, &[concat.index], &mut self.tlvs);
             }
@@ -84,10 +80,7 @@ impl Packer {
 
 /// Reads the content of a message in any of the three forms. `default_alphabet` is what the peer
 /// means by `data_coding` 0.
-pub(super) fn unpack(
-    message: &Message<'_>,
-    default_alphabet: Alphabet,
-) -> (Content, Option<Concat>) {
+pub(super) fn unpack(message: &Message<'_>, default_alphabet: Alphabet) -> (Content, Option<Concat>) {
     let user_data = message.user_data();
     let (concat, bytes) = match message.esm_class & esm::UDH {
         0 => (None, user_data),
@@ -107,14 +100,8 @@ pub(super) fn unpack(
 fn sar_place(message: &Message<'_>) -> Option<Concat> {
     udh::place(
         message.tlv_number(tag::SAR_MSG_REF_NUM)?.try_into().ok()?,
-        message
-            .tlv_number(tag::SAR_TOTAL_SEGMENTS)?
-            .try_into()
-            .ok()?,
-        message
-            .tlv_number(tag::SAR_SEGMENT_SEQNUM)?
-            .try_into()
-            .ok()?,
+        message.tlv_number(tag::SAR_TOTAL_SEGMENTS)?.try_into().ok()?,
+        message.tlv_number(tag::SAR_SEGMENT_SEQNUM)?.try_into().ok()?,
     )
 }
 

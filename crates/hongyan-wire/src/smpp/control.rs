@@ -24,9 +24,7 @@ pub(super) fn read<P: Protocol<ReplyTo = Header>>(header: Header) -> Frame<P> {
         command::ENQUIRE_LINK => Frame::Heartbeat(header),
         command::UNBIND => Frame::Goodbye(header),
         command::UNBIND_RESP => Frame::GoodbyeAnswer,
-        command::GENERIC_NACK => Frame::Answer {
-            sequence: header.sequence_number,
-        },
+        command::GENERIC_NACK => Frame::Answer { sequence: header.sequence_number },
         // These two have no response, and answering a response could start an endless exchange.
         command::OUTBIND | command::ALERT_NOTIFICATION | command::RESPONSE.. => Frame::Other,
         _ => Frame::Refused(header, Refusal::Unsupported),
@@ -37,10 +35,7 @@ pub(super) fn read<P: Protocol<ReplyTo = Header>>(header: Header) -> Frame<P> {
 pub(super) fn read_answer(frame: &[u8]) -> (Status, &[u8]) {
     match Header::read(frame) {
         // A `generic_nack` is a refusal even if it gives no reason.
-        Some((header, body))
-            if (header.command_id, header.command_status)
-                != (command::GENERIC_NACK, Status::OK) =>
-        {
+        Some((header, body)) if (header.command_id, header.command_status) != (command::GENERIC_NACK, Status::OK) => {
             (header.command_status, body)
         }
         _ => (Status::UNKNOWN_ERROR, &[]),
@@ -53,8 +48,7 @@ pub(super) fn write_bare(header: Header, out: &mut Vec<u8>) {
 
 /// Answers `submit_sm`, `deliver_sm` or `data_sm`, or refuses a bind.
 pub(super) fn write_response(to: Header, status: Status, message_id: &[u8], out: &mut Vec<u8>) {
-    let bodiless_on_error =
-        to.command_id == command::SUBMIT_SM || BindKind::of(to.command_id).is_some();
+    let bodiless_on_error = to.command_id == command::SUBMIT_SM || BindKind::of(to.command_id).is_some();
     to.response(status).write(out, |out| {
         if status == Status::OK || !bodiless_on_error {
             write_string(message_id, out);
@@ -68,10 +62,7 @@ pub(super) fn write_refusal(to: Header, refusal: Refusal, out: &mut Vec<u8>) {
         Refusal::NotLoggedIn => Status::INVALID_BIND_STATUS,
         Refusal::AlreadyLoggedIn => Status::ALREADY_BOUND,
         Refusal::Unsupported => {
-            let nack = Header {
-                command_id: command::GENERIC_NACK,
-                ..to
-            };
+            let nack = Header { command_id: command::GENERIC_NACK, ..to };
             return write_bare(nack.response(Status::INVALID_COMMAND_ID), out);
         }
     };

@@ -57,43 +57,26 @@ impl Header {
     pub const LENGTH: usize = 16;
 
     pub fn request(command_id: u32, sequence_number: u32) -> Self {
-        Self {
-            command_id,
-            command_status: Status::OK,
-            sequence_number,
-        }
+        Self { command_id, command_status: Status::OK, sequence_number }
     }
 
     /// The header of the response to this request.
     pub fn response(self, command_status: Status) -> Self {
-        Self {
-            command_id: self.command_id | command::RESPONSE,
-            command_status,
-            ..self
-        }
+        Self { command_id: self.command_id | command::RESPONSE, command_status, ..self }
     }
 
     /// Parts a whole frame into header and body.
     pub fn read(frame: &[u8]) -> Option<(Self, &[u8])> {
         let (header, body) = frame.split_first_chunk::<{ Self::LENGTH }>()?;
         let word = |index: usize| u32::from_be_bytes(header.as_chunks().0[index]);
-        let header = Self {
-            command_id: word(1),
-            command_status: Status(word(2)),
-            sequence_number: word(3),
-        };
+        let header = Self { command_id: word(1), command_status: Status(word(2)), sequence_number: word(3) };
         Some((header, body))
     }
 
     /// Appends a whole frame.
     pub fn write(self, out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>)) {
         let start = out.len();
-        let words = [
-            0,
-            self.command_id,
-            self.command_status.0,
-            self.sequence_number,
-        ];
+        let words = [0, self.command_id, self.command_status.0, self.sequence_number];
         out.extend_from_slice(words.map(u32::to_be_bytes).as_flattened());
         body(out);
         let length = (out.len() - start) as u32;
@@ -120,9 +103,7 @@ impl BindKind {
 
     pub fn of(command_id: u32) -> Option<Self> {
         let kinds = [Self::Transmitter, Self::Receiver, Self::Transceiver];
-        kinds
-            .into_iter()
-            .find(|kind| kind.command_id() == command_id)
+        kinds.into_iter().find(|kind| kind.command_id() == command_id)
     }
 }
 
@@ -202,12 +183,7 @@ impl<'a> Message<'a> {
             ..Self::default()
         };
         if command_id == command::DATA_SM {
-            return Some(Self {
-                registered_delivery: body.byte()?,
-                data_coding: body.byte()?,
-                tlvs: body.0,
-                ..start
-            });
+            return Some(Self { registered_delivery: body.byte()?, data_coding: body.byte()?, tlvs: body.0, ..start });
         }
         Some(Self {
             protocol_id: body.byte()?,
@@ -257,32 +233,20 @@ impl<'a> Message<'a> {
 
     /// A numeric parameter, at whatever width the peer wrote it.
     pub fn tlv_number(&self, wanted: u16) -> Option<u32> {
-        let value = self
-            .tlv(wanted)
-            .filter(|value| (1..=4).contains(&value.len()))?;
-        Some(
-            value
-                .iter()
-                .fold(0, |number, &byte| number << 8 | u32::from(byte)),
-        )
+        let value = self.tlv(wanted).filter(|value| (1..=4).contains(&value.len()))?;
+        Some(value.iter().fold(0, |number, &byte| number << 8 | u32::from(byte)))
     }
 
     /// The content, from whichever of its two places holds it.
     pub fn user_data(&self) -> &'a [u8] {
-        let payload = self
-            .tlv(tag::MESSAGE_PAYLOAD)
-            .filter(|payload| !payload.is_empty());
+        let payload = self.tlv(tag::MESSAGE_PAYLOAD).filter(|payload| !payload.is_empty());
         payload.unwrap_or(self.short_message)
     }
 }
 
 /// The value must be under 64 KiB.
 pub fn write_tlv(tag: u16, value: &[u8], out: &mut Vec<u8>) {
-    out.extend_from_slice(
-        [tag, value.len() as u16]
-            .map(u16::to_be_bytes)
-            .as_flattened(),
-    );
+    out.extend_from_slice([tag, value.len() as u16].map(u16::to_be_bytes).as_flattened());
     out.extend_from_slice(value);
 }
 
@@ -322,21 +286,13 @@ impl<'a> Reader<'a> {
 
     /// Up to the next NUL, or else the end.
     fn string(&mut self) -> &'a [u8] {
-        let length = self
-            .0
-            .iter()
-            .position(|&byte| byte == 0)
-            .unwrap_or(self.0.len());
+        let length = self.0.iter().position(|&byte| byte == 0).unwrap_or(self.0.len());
         let (string, rest) = self.0.split_at(length);
         self.0 = rest.get(1..).unwrap_or_default();
         string
     }
 
     fn address(&mut self) -> Option<Address<'a>> {
-        Some(Address {
-            ton: self.byte()?,
-            npi: self.byte()?,
-            addr: self.string(),
-        })
+        Some(Address { ton: self.byte()?, npi: self.byte()?, addr: self.string() })
     }
 }

@@ -18,9 +18,8 @@ pub enum ReceiptIds {
 }
 
 /// The words for `message_state`, from 1 up.
-pub(super) const STATES: [&str; 8] = [
-    "ENROUTE", "DELIVRD", "EXPIRED", "DELETED", "UNDELIV", "ACCEPTD", "UNKNOWN", "REJECTD",
-];
+pub(super) const STATES: [&str; 8] =
+    ["ENROUTE", "DELIVRD", "EXPIRED", "DELETED", "UNDELIV", "ACCEPTD", "UNKNOWN", "REJECTD"];
 
 /// The fields that matter in a receipt's text. An absent one is empty.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,8 +46,7 @@ impl<'a> ReceiptText<'a> {
                 key if is(key, "err") || is(key, "error") => &mut fields.err,
                 _ => continue,
             };
-            let starts_key =
-                |word: &[u8]| word.contains(&b':') || is(word, "submit") || is(word, "done");
+            let starts_key = |word: &[u8]| word.contains(&b':') || is(word, "submit") || is(word, "done");
             let value = match &word[colon + 1..] {
                 [] => words.next_if(|word| !starts_key(word)).unwrap_or_default(),
                 value => value,
@@ -66,9 +64,7 @@ fn is(word: &[u8], expected: &str) -> bool {
 }
 
 fn before_echo(text: &[u8]) -> &[u8] {
-    let echo = text
-        .windows(5)
-        .position(|key| key[4] == b':' && (is(key, "text:") || is(key, " txt:")));
+    let echo = text.windows(5).position(|key| key[4] == b':' && (is(key, "text:") || is(key, " txt:")));
     &text[..echo.unwrap_or(text.len())]
 }
 
@@ -76,9 +72,7 @@ fn before_echo(text: &[u8]) -> &[u8] {
 pub(super) fn read(message: &Message<'_>, ids: ReceiptIds, by_content: bool) -> Option<Receipt> {
     let message_type = message.esm_class & esm::MESSAGE_TYPE;
     let intermediate = message_type & esm::INTERMEDIATE_NOTICE != 0;
-    let flagged = intermediate
-        || message_type & esm::RECEIPT != 0
-        || message_type == esm::DELIVERY_ACKNOWLEDGEMENT;
+    let flagged = intermediate || message_type & esm::RECEIPT != 0 || message_type == esm::DELIVERY_ACKNOWLEDGEMENT;
     if !flagged && !by_content {
         return None;
     }
@@ -111,24 +105,16 @@ fn carrier_id(message: &Message<'_>, in_text: &[u8], ids: ReceiptIds) -> Name {
         ReceiptIds::DecimalToHex => notation::hex_to_decimal,
     };
     // A carrier that writes the id in two ways gives the parameter the notation of its answer.
-    let differ = !in_text.is_empty()
-        && !id
-            .trim_start_matches('0')
-            .eq_ignore_ascii_case(name(in_text).trim_start_matches('0'));
-    if differ {
-        id
-    } else {
-        convert(&id).unwrap_or(id)
-    }
+    let differ =
+        !in_text.is_empty() && !id.trim_start_matches('0').eq_ignore_ascii_case(name(in_text).trim_start_matches('0'));
+    if differ { id } else { convert(&id).unwrap_or(id) }
 }
 
 /// The parameter wins, but where the text agrees with it the text's own word says more.
 fn stat<'a>(message: &Message<'_>, in_text: &'a [u8]) -> &'a [u8] {
     let number = message.tlv_number(tag::MESSAGE_STATE);
     match number.and_then(|number| STATES.get(number.checked_sub(1)? as usize)) {
-        Some(word) if in_text.is_empty() || state(in_text) != state(word.as_bytes()) => {
-            word.as_bytes()
-        }
+        Some(word) if in_text.is_empty() || state(in_text) != state(word.as_bytes()) => word.as_bytes(),
         _ => in_text,
     }
 }
@@ -137,16 +123,7 @@ fn state(stat: &[u8]) -> ReceiptState {
     let among = |words: &[&str]| words.iter().any(|word| is(stat, word));
     if among(&["DELIVRD", "DELIVERED"]) {
         ReceiptState::Delivered
-    } else if among(&[
-        "ENROUTE",
-        "ACCEPTD",
-        "ACCEPTED",
-        "ACKED",
-        "BUFFRED",
-        "BUFFERD",
-        "BUFFERED",
-        "SCHEDULED",
-    ]) {
+    } else if among(&["ENROUTE", "ACCEPTD", "ACCEPTED", "ACKED", "BUFFRED", "BUFFERD", "BUFFERED", "SCHEDULED"]) {
         ReceiptState::Pending
     } else if among(&["UNKNOWN", ""]) {
         ReceiptState::Unknown

@@ -23,12 +23,7 @@ pub struct Login {
 #[derive(Clone, Copy, Debug)]
 pub enum Deliver<'a> {
     Receipt(Report<'a>),
-    Text {
-        from: &'a str,
-        to: &'a str,
-        data: UserData<'a>,
-        long_texts: LongTexts,
-    },
+    Text { from: &'a str, to: &'a str, data: UserData<'a>, long_texts: LongTexts },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -82,19 +77,11 @@ impl Server {
         let knows_tlvs = bind.interface_version >= pdu::VERSION_3_4;
         self.peer.get_or_insert(Peer { kind, knows_tlvs });
         let password = String::from_utf8_lossy(bind.password).into_owned().into();
-        Some(Login {
-            kind,
-            system_id: pdu::name(bind.system_id),
-            password,
-        })
+        Some(Login { kind, system_id: pdu::name(bind.system_id), password })
     }
 
     fn compose_receipt(&mut self, report: &Report<'_>) {
-        let dlvrd = if report.stat == "DELIVRD" {
-            "001"
-        } else {
-            "000"
-        };
+        let dlvrd = if report.stat == "DELIVRD" { "001" } else { "000" };
         self.receipt_text.clear();
         for (key, value) in [
             ("id:", report.id),
@@ -111,17 +98,9 @@ impl Server {
         self.receipt_tlvs.clear();
         if self.knows_tlvs() {
             let id: Name = [report.id, "\0"].into_iter().collect();
-            pdu::write_tlv(
-                tag::RECEIPTED_MESSAGE_ID,
-                id.as_bytes(),
-                &mut self.receipt_tlvs,
-            );
+            pdu::write_tlv(tag::RECEIPTED_MESSAGE_ID, id.as_bytes(), &mut self.receipt_tlvs);
             if let Some(place) = STATES.iter().position(|&stat| stat == report.stat) {
-                pdu::write_tlv(
-                    tag::MESSAGE_STATE,
-                    &[place as u8 + 1],
-                    &mut self.receipt_tlvs,
-                );
+                pdu::write_tlv(tag::MESSAGE_STATE, &[place as u8 + 1], &mut self.receipt_tlvs);
             }
         }
     }
@@ -179,56 +158,32 @@ impl Protocol for Server {
             return Frame::Other;
         };
         let read = match (header.command_id, BindKind::of(header.command_id)) {
-            (command::DELIVER_SM_RESP, _) => Some(Frame::Answer {
-                sequence: header.sequence_number,
-            }),
+            (command::DELIVER_SM_RESP, _) => Some(Frame::Answer { sequence: header.sequence_number }),
             (id @ (command::SUBMIT_SM | command::DATA_SM), _) => {
-                if self
-                    .peer
-                    .is_some_and(|peer| peer.kind == BindKind::Receiver)
-                {
+                if self.peer.is_some_and(|peer| peer.kind == BindKind::Receiver) {
                     return Frame::Refused(header, Refusal::NotLoggedIn);
                 }
                 read_submit(id, body).map(|submitted| Frame::Request(header, submitted))
             }
-            (_, Some(kind)) => self
-                .read_bind(kind, body)
-                .map(|login| Frame::Login(header, login)),
+            (_, Some(kind)) => self.read_bind(kind, body).map(|login| Frame::Login(header, login)),
             _ => Some(control::read(header)),
         };
         read.unwrap_or(Frame::Refused(header, Refusal::Malformed))
     }
 
     fn read_answer(&self, (): (), frame: &[u8]) -> Answered<Status> {
-        Answered {
-            answer: control::read_answer(frame).0,
-            login_lapsed: false,
-        }
+        Answered { answer: control::read_answer(frame).0, login_lapsed: false }
     }
 
-    fn write_request(
-        &mut self,
-        sequence: u32,
-        deliver: Deliver<'_>,
-        out: &mut Vec<u8>,
-    ) -> Result<(), Status> {
+    fn write_request(&mut self, sequence: u32, deliver: Deliver<'_>, out: &mut Vec<u8>) -> Result<(), Status> {
         let mut envelope = Message::default();
         let (from, to, data, long_texts) = match deliver {
-            Deliver::Text {
-                from,
-                to,
-                data,
-                long_texts,
-            } => (from, to, data, long_texts),
+            Deliver::Text { from, to, data, long_texts } => (from, to, data, long_texts),
             Deliver::Receipt(report) => {
                 self.compose_receipt(&report);
                 (envelope.esm_class, envelope.tlvs) = (esm::RECEIPT, &self.receipt_tlvs);
                 // A receipt's text is ASCII, yet goes under `data_coding` 0 by custom.
-                let data = UserData {
-                    alphabet: Alphabet::Gsm,
-                    content: &self.receipt_text,
-                    concat: None,
-                };
+                let data = UserData { alphabet: Alphabet::Gsm, content: &self.receipt_text, concat: None };
                 (report.phone, report.sender, data, LongTexts::Payload)
             }
         };

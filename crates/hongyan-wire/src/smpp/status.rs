@@ -107,7 +107,6 @@ impl Status {
 impl fmt::Display for Status {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "0x{:08X}", self.0)?;
-        self.row()
-            .map_or(Ok(()), |row| write!(formatter, " ESME_{}", row.1))
+        self.row().map_or(Ok(()), |row| write!(formatter, " ESME_{}", row.1))
     }
 }

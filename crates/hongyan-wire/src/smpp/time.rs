@@ -8,9 +8,7 @@ const UNITS: [u64; 6] = [365 * DAY, 30 * DAY, DAY, 3600, 60, 1];
 
 /// Rounds up to a second, since carriers read zero as their own default.
 pub(super) fn write_relative(duration: Duration) -> [u8; 16] {
-    let seconds = duration
-        .as_secs()
-        .saturating_add(u64::from(duration.subsec_nanos() > 0));
+    let seconds = duration.as_secs().saturating_add(u64::from(duration.subsec_nanos() > 0));
     let mut left = seconds.clamp(1, UNITS[0]);
     let mut time = *b"000000000000000R";
     for (field, unit) in time.as_chunks_mut().0.iter_mut().zip(UNITS) {
@@ -52,10 +50,7 @@ mod tests {
     #[test]
     fn durations_are_rounded_up_and_capped_at_a_year() {
         assert_eq!(&write_relative(Duration::ZERO), b"000000000001000R");
-        assert_eq!(
-            &write_relative(Duration::from_millis(59_001)),
-            b"000000000100000R"
-        );
+        assert_eq!(&write_relative(Duration::from_millis(59_001)), b"000000000100000R");
         assert_eq!(&write_relative(Duration::MAX), b"010000000000000R");
     }
 

@@ -12,43 +12,19 @@ use std::time::Instant;
 
 /// Well framed, and often close enough to a real one to get deep into the codec.
 fn any_frame() -> impl Strategy<Value = Vec<u8>> {
-    const COMMANDS: &[u32] = &[
-        0x04,
-        DELIVER,
-        DELIVER,
-        0x103,
-        0x09,
-        UNBIND,
-        ENQUIRE,
-        NACK,
-        SUBMIT_RESP,
-        BIND_RESP,
-        UNBIND_RESP,
-    ];
+    const COMMANDS: &[u32] =
+        &[0x04, DELIVER, DELIVER, 0x103, 0x09, UNBIND, ENQUIRE, NACK, SUBMIT_RESP, BIND_RESP, UNBIND_RESP];
     const TAGS: &[u16] = &[0x1E, 0x20C, 0x20E, 0x20F, 0x423, 0x424, 0x427];
     let small = || vec(prop_oneof![0..9u8, any::<u8>()], 0..12);
-    let words = vec(
-        select(&["id:", "stat:", "err:", "text:", " ", "1", "é", "\0"][..]),
-        0..12,
-    );
+    let words = vec(select(&["id:", "stat:", "err:", "text:", " ", "1", "é", "\0"][..]), 0..12);
     let content = prop_oneof![small(), words.prop_map(|words| words.concat().into_bytes())];
-    let tlvs = vec(
-        (select(TAGS), small()).prop_map(|(tag, value)| tlv(tag, &value)),
-        0..4,
-    );
-    let body = (any::<u8>(), 0..10u8, content, tlvs, 0..200usize).prop_map(
-        |(esm, coding, content, tlvs, most)| {
-            let mut body = message(esm, coding, &content, &tlvs.concat());
-            body.truncate(most);
-            body
-        },
-    );
-    (
-        select(COMMANDS),
-        select(&[0, 0, 0x04, 0x58][..]),
-        0..6u32,
-        prop_oneof![4 => body, 1 => small()],
-    )
+    let tlvs = vec((select(TAGS), small()).prop_map(|(tag, value)| tlv(tag, &value)), 0..4);
+    let body = (any::<u8>(), 0..10u8, content, tlvs, 0..200usize).prop_map(|(esm, coding, content, tlvs, most)| {
+        let mut body = message(esm, coding, &content, &tlvs.concat());
+        body.truncate(most);
+        body
+    });
+    (select(COMMANDS), select(&[0, 0, 0x04, 0x58][..]), 0..6u32, prop_oneof![4 => body, 1 => small()])
         .prop_map(|(command, status, sequence, body)| frame(command, status, sequence, &body))
 }
 

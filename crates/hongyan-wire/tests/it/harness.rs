@@ -32,35 +32,13 @@ pub(crate) fn frame(command: u32, status: u32, sequence: u32, body: &[u8]) -> Ve
 }
 
 pub(crate) fn tlv(tag: u16, value: &[u8]) -> Vec<u8> {
-    [
-        &tag.to_be_bytes(),
-        &(value.len() as u16).to_be_bytes(),
-        value,
-    ]
-    .concat()
+    [&tag.to_be_bytes(), &(value.len() as u16).to_be_bytes(), value].concat()
 }
 
 /// The body of a `deliver_sm` from +8613800000001 to 10690000.
 pub(crate) fn message(esm_class: u8, data_coding: u8, content: &[u8], tlvs: &[u8]) -> Vec<u8> {
-    let fields = [
-        esm_class,
-        0,
-        0,
-        0,
-        0,
-        0,
-        0,
-        data_coding,
-        0,
-        content.len() as u8,
-    ];
-    [
-        &b"\0\x01\x018613800000001\0\0\x0010690000\0"[..],
-        &fields,
-        content,
-        tlvs,
-    ]
-    .concat()
+    let fields = [esm_class, 0, 0, 0, 0, 0, 0, data_coding, 0, content.len() as u8];
+    [&b"\0\x01\x018613800000001\0\0\x0010690000\0"[..], &fields, content, tlvs].concat()
 }
 
 pub(crate) fn profile() -> Profile {
@@ -103,24 +81,15 @@ pub(crate) struct Harness {
 
 impl Harness {
     pub(crate) fn dial(profile: Profile) -> Self {
-        let (client, now) = (
-            Client::new(Arc::new(profile), BindKind::Transceiver),
-            Instant::now(),
-        );
-        Self {
-            session: Session::dial(client, LIMITS, now),
-            now,
-        }
+        let (client, now) = (Client::new(Arc::new(profile), BindKind::Transceiver), Instant::now());
+        Self { session: Session::dial(client, LIMITS, now), now }
     }
 
     /// The bind took sequence number 1, so the next request has 2.
     pub(crate) fn bound(profile: Profile) -> Self {
         let mut harness = Self::dial(profile);
         harness.written();
-        assert_eq!(
-            harness.hear(&frame(BIND_RESP, 0, 1, b"smsc\0")),
-            [Seen::Open]
-        );
+        assert_eq!(harness.hear(&frame(BIND_RESP, 0, 1, b"smsc\0")), [Seen::Open]);
         harness
     }
 
@@ -144,11 +113,7 @@ impl Harness {
     /// Acts only on the deadlines that the session asks for, as a driver would.
     pub(crate) fn wait(&mut self, seconds: u64) -> Vec<Seen> {
         self.now += Duration::from_secs(seconds);
-        while let Some(deadline) = self
-            .session
-            .poll_timeout()
-            .filter(|&deadline| deadline <= self.now)
-        {
+        while let Some(deadline) = self.session.poll_timeout().filter(|&deadline| deadline <= self.now) {
             self.session.handle_timeout(deadline);
         }
         self.events()
@@ -163,9 +128,7 @@ impl Harness {
             Event::Refused(refusal) => Seen::Refused(refusal),
             Event::Closed(ending) => Seen::Closed(ending),
         };
-        std::iter::from_fn(|| self.session.poll_event())
-            .map(seen)
-            .collect()
+        std::iter::from_fn(|| self.session.poll_event()).map(seen).collect()
     }
 
     #[track_caller]
@@ -178,10 +141,5 @@ impl Harness {
 }
 
 pub(crate) fn accepted(ticket: u64, id: &str) -> Seen {
-    Seen::Outcome(
-        ticket,
-        Outcome::Accepted {
-            carrier_id: id.into(),
-        },
-    )
+    Seen::Outcome(ticket, Outcome::Accepted { carrier_id: id.into() })
 }

@@ -12,9 +12,7 @@ fn the_manual_shows_the_state_tables_of_the_code() {
     ] {
         let opening = format!("<!-- {marker} -->");
         let start = wanted.find(&opening).expect("the opening marker") + opening.len();
-        let end = wanted
-            .find(&format!("<!-- /{marker} -->"))
-            .expect("the closing marker");
+        let end = wanted.find(&format!("<!-- /{marker} -->")).expect("the closing marker");
         wanted.replace_range(start..end, &format!("\n\n{table}\n"));
     }
     if std::env::var_os("UPDATE_DOCS").is_some_and(|value| value == "1") {

@@ -24,12 +24,7 @@ pub(crate) fn listen(now: Instant) -> Session<Server> {
 }
 
 pub(crate) fn bind(command: u32, version: u8) -> Vec<u8> {
-    frame(
-        command,
-        0,
-        1,
-        &[&b"user\0secret\0\0"[..], &[version, 0, 0, 0]].concat(),
-    )
+    frame(command, 0, 1, &[&b"user\0secret\0\0"[..], &[version, 0, 0, 0]].concat())
 }
 
 fn written(server: &mut Session<Server>) -> Vec<u8> {
@@ -51,21 +46,14 @@ fn both_roles_go_through_a_whole_session() {
     let mut client = Harness::dial(profile());
     let (now, mut server) = (client.now, listen(client.now));
     server.handle_bytes(now, &client.written());
-    let Some(Event::Login(login)) = server.poll_event() else {
-        panic!("no login")
-    };
-    assert_eq!(
-        (login.system_id.as_str(), login.password.expose_secret()),
-        ("user", "secret")
-    );
+    let Some(Event::Login(login)) = server.poll_event() else { panic!("no login") };
+    assert_eq!((login.system_id.as_str(), login.password.expose_secret()), ("user", "secret"));
     server.answer_login(now, Ok(()));
     assert!(matches!(server.poll_event(), Some(Event::Open)));
     assert_eq!(client.hear(&written(&mut server)), [Seen::Open]);
 
     server.handle_bytes(now, &client.send(10, &part()));
-    let Some(Event::Request { id, request }) = server.poll_event() else {
-        panic!("no submit")
-    };
+    let Some(Event::Request { id, request }) = server.poll_event() else { panic!("no submit") };
     let expected = Submitted {
         from: "10690000".into(),
         to: "+8613800000001".into(),
@@ -87,57 +75,23 @@ fn both_roles_go_through_a_whole_session() {
         state: ReceiptState::Undelivered,
         raw: "UNDELIV err:001".into(),
     };
-    assert_eq!(
-        client.delivery(&written(&mut server)),
-        Delivery::Receipt(expected)
-    );
+    assert_eq!(client.delivery(&written(&mut server)), Delivery::Receipt(expected));
     client.session.reply(now, id, true);
     client.session.close(now);
     server.handle_bytes(now, &client.written());
-    assert!(matches!(
-        server.poll_event(),
-        Some(Event::Answer {
-            ticket: 20,
-            answer: Status::OK
-        })
-    ));
-    assert!(matches!(
-        server.poll_event(),
-        Some(Event::Closed(Ending::PeerLeft))
-    ));
-    assert_eq!(
-        client.hear(&written(&mut server)),
-        [Seen::Closed(Ending::Requested)]
-    );
+    assert!(matches!(server.poll_event(), Some(Event::Answer { ticket: 20, answer: Status::OK })));
+    assert!(matches!(server.poll_event(), Some(Event::Closed(Ending::PeerLeft))));
+    assert_eq!(client.hear(&written(&mut server)), [Seen::Closed(Ending::Requested)]);
 }
 
 #[test]
 fn frames_that_the_state_forbids_are_refused() {
-    let (now, submit) = (
-        Instant::now(),
-        frame(0x04, 0, 2, &message(0, 0, b"hi", b"")),
-    );
+    let (now, submit) = (Instant::now(), frame(0x04, 0, 2, &message(0, 0, b"hi", b"")));
     for (mut server, request, reply) in [
-        (
-            listen(now),
-            submit.clone(),
-            frame(SUBMIT_RESP, 0x04, 2, b""),
-        ),
-        (
-            bound(now, 0x01, 0x34),
-            submit,
-            frame(SUBMIT_RESP, 0x04, 2, b""),
-        ),
-        (
-            bound(now, 0x09, 0x34),
-            bind(0x09, 0x34),
-            frame(BIND_RESP, 0x05, 1, b""),
-        ),
-        (
-            listen(now),
-            frame(0x09, 0, 1, b"user"),
-            frame(BIND_RESP, 0x02, 1, b""),
-        ),
+        (listen(now), submit.clone(), frame(SUBMIT_RESP, 0x04, 2, b"")),
+        (bound(now, 0x01, 0x34), submit, frame(SUBMIT_RESP, 0x04, 2, b"")),
+        (bound(now, 0x09, 0x34), bind(0x09, 0x34), frame(BIND_RESP, 0x05, 1, b"")),
+        (listen(now), frame(0x09, 0, 1, b"user"), frame(BIND_RESP, 0x02, 1, b"")),
     ] {
         let before = server.state();
         server.handle_bytes(now, &request);
@@ -151,10 +105,7 @@ fn a_denied_login_is_answered_and_ends_the_session() {
     let mut server = listen(now);
     server.handle_bytes(now, &bind(0x09, 0x34));
     server.answer_login(now, Err(Status::INVALID_PASSWORD));
-    assert_eq!(
-        (written(&mut server), server.state()),
-        (frame(BIND_RESP, 0x0E, 1, b""), State::Closed)
-    );
+    assert_eq!((written(&mut server), server.state()), (frame(BIND_RESP, 0x0E, 1, b""), State::Closed));
 }
 
 #[test]
@@ -163,26 +114,17 @@ fn a_client_that_never_logs_in_is_dropped() {
     let mut server = listen(now);
     server.handle_bytes(now + Duration::from_secs(9), &frame(ENQUIRE, 0, 1, b""));
     server.handle_timeout(now + LIMITS.login_timeout);
-    assert!(matches!(
-        server.poll_event(),
-        Some(Event::Closed(Ending::LoginTimeout))
-    ));
+    assert!(matches!(server.poll_event(), Some(Event::Closed(Ending::LoginTimeout))));
 }
 
 #[test]
 fn only_a_client_of_version_3_4_is_sent_parameters() {
-    for (version, tlvs) in [
-        (0x33, vec![]),
-        (0x34, [tlv(0x1E, b"1a\0"), tlv(0x427, &[5])].concat()),
-    ] {
+    for (version, tlvs) in [(0x33, vec![]), (0x34, [tlv(0x1E, b"1a\0"), tlv(0x427, &[5])].concat())] {
         let now = Instant::now();
         let mut server = bound(now, 0x09, version);
         server.send(now, 1, REPORT).unwrap();
         let sent = Message::read(DELIVER, &server.output()[16..]).unwrap();
         let text = "id:1a sub:001 dlvrd:000 submit date:2701011200 done date:2701011201 stat:UNDELIV err:001 text:";
-        assert_eq!(
-            (sent.esm_class, sent.short_message, sent.tlvs),
-            (4, text.as_bytes(), &tlvs[..])
-        );
+        assert_eq!((sent.esm_class, sent.short_message, sent.tlvs), (4, text.as_bytes(), &tlvs[..]));
     }
 }

@@ -37,11 +37,7 @@ fn check_fields(found: Value, record: &Value) {
 
 fn check_frame(bytes: &[u8], record: &Value) {
     let (header, body) = Header::read(bytes).unwrap();
-    let Header {
-        command_id,
-        command_status,
-        sequence_number,
-    } = header;
+    let Header { command_id, command_status, sequence_number } = header;
     check_fields(
         json!({"command_id": command_id, "command_status": command_status.0, "sequence_number": sequence_number}),
         record,
@@ -68,10 +64,7 @@ fn check_frame(bytes: &[u8], record: &Value) {
         let Delivery::Receipt(receipt) = Harness::bound(profile()).delivery(bytes) else {
             panic!("no receipt");
         };
-        assert_eq!(
-            (receipt.carrier_id.as_str(), receipt.state),
-            (id, ReceiptState::Delivered)
-        );
+        assert_eq!((receipt.carrier_id.as_str(), receipt.state), (id, ReceiptState::Delivered));
     }
 }
 
@@ -79,17 +72,13 @@ fn check_frame(bytes: &[u8], record: &Value) {
 #[cfg_attr(not(vectors), ignore = "HONGYAN_VECTORS is not set")]
 fn every_vector_decodes_to_its_fields_and_encodes_back() {
     let folder = option_env!("HONGYAN_VECTORS_FOLDER").unwrap_or_default();
-    let records: Vec<Value> =
-        serde_json::from_slice(&std::fs::read(format!("{folder}/smpp.json")).unwrap()).unwrap();
+    let records: Vec<Value> = serde_json::from_slice(&std::fs::read(format!("{folder}/smpp.json")).unwrap()).unwrap();
     assert!(records.len() >= 10);
     for record in &records {
         let bytes = hex::decode(record["hex"].as_str().unwrap()).unwrap();
         if record["pdu"] == "receipt_text" {
             let ReceiptText { id, stat, err } = ReceiptText::parse(&bytes);
-            check_fields(
-                json!({"id": text(id), "stat": text(stat), "err": text(err)}),
-                record,
-            );
+            check_fields(json!({"id": text(id), "stat": text(stat), "err": text(err)}), record);
         } else {
             check_frame(&bytes, record);
         }

@@ -59,7 +59,13 @@ impl Builder {
         Self::new(db, runs[0].level + 1, runs[0].written_at, filter_words, runs.iter().map(source).collect())
     }
 
-    fn new(db: &Connection, level: u8, written_at: Time, filter_words: usize, mut sources: Vec<Source>) -> Result<Self> {
+    fn new(
+        db: &Connection,
+        level: u8,
+        written_at: Time,
+        filter_words: usize,
+        mut sources: Vec<Source>,
+    ) -> Result<Self> {
         db.run("INSERT INTO runs DEFAULT VALUES", [])?;
         let id = db.last_insert_rowid();
         sources.iter_mut().try_for_each(|source| source.refill(db))?;

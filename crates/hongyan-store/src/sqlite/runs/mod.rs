@@ -67,7 +67,8 @@ fn decode(bytes: &[u8; 16]) -> Pair {
 
 /// Appends up to `limit` values of the key in one run, rising from `from`.
 fn read(db: &Connection, run: i64, key: Key, from: i64, limit: usize, values: &mut Vec<i64>) -> Result<()> {
-    let sql = "SELECT pairs FROM run_chunks WHERE run = ? AND (last_key, last_value) >= (?, ?) ORDER BY last_key, last_value";
+    let sql =
+        "SELECT pairs FROM run_chunks WHERE run = ? AND (last_key, last_value) >= (?, ?) ORDER BY last_key, last_value";
     let mut statement = db.prepare_cached(sql)?;
     let mut chunks = statement.query([run, key.0, from])?;
     let end = values.len() + limit;
@@ -85,7 +86,13 @@ fn read(db: &Connection, run: i64, key: Key, from: i64, limit: usize, values: &m
 }
 
 /// The lowest `limit` values of a key that lie in `range`, from the runs and from `recent`.
-pub(super) fn search(db: &Connection, key: Key, range: RangeInclusive<i64>, limit: usize, recent: Vec<i64>) -> Result<Vec<i64>> {
+pub(super) fn search(
+    db: &Connection,
+    key: Key,
+    range: RangeInclusive<i64>,
+    limit: usize,
+    recent: Vec<i64>,
+) -> Result<Vec<i64>> {
     let inverted = *range.start() < 0;
     let span = |run: &Run| if inverted { (!run.last_id, !run.first_id) } else { (run.first_id, run.last_id) };
     let tidy = |values: &mut Vec<i64>| {
@@ -141,7 +148,14 @@ impl Runs {
     }
 
     /// Adds a key's values to those found so far, newer runs first, up to `limit` in all.
-    pub(super) fn look_up(&self, db: &Connection, key: Key, now: Time, limit: usize, values: &mut Vec<i64>) -> Result<()> {
+    pub(super) fn look_up(
+        &self,
+        db: &Connection,
+        key: Key,
+        now: Time,
+        limit: usize,
+        values: &mut Vec<i64>,
+    ) -> Result<()> {
         let oldest = now - key.horizon().unwrap_or_default();
         for run in self.live.iter().take_while(|run| run.written_at >= oldest) {
             let worth_reading = match &run.filter {
@@ -186,7 +200,10 @@ impl Runs {
 
     fn add(&mut self, db: &Connection, run: Run) -> Result<()> {
         let sql = "UPDATE runs SET live = 1, level = ?, filter_words = ?, first_id = ?, last_id = ?, written_at = ? WHERE id = ?";
-        db.run(sql, [run.level.into(), super::count(run.filter_words), run.first_id, run.last_id, run.written_at.0, run.id])?;
+        db.run(
+            sql,
+            [run.level.into(), super::count(run.filter_words), run.first_id, run.last_id, run.written_at.0, run.id],
+        )?;
         let place = self.live.partition_point(|other| other.written_at > run.written_at);
         self.live.insert(place, run);
         self.fit_filters(db)
