@@ -56,9 +56,7 @@ impl AnyCode {
             Engine(IdempotencyConflict | NotCancellable | NotReplayable) => StatusCode::CONFLICT,
             Engine(CursorExpired) => StatusCode::GONE,
             Http(BodyTooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
-            Engine(InvalidNumber | TooManyParts | InvalidCallbackUrl) => {
-                StatusCode::UNPROCESSABLE_ENTITY
-            }
+            Engine(InvalidNumber | TooManyParts | InvalidCallbackUrl) => StatusCode::UNPROCESSABLE_ENTITY,
             Engine(BacklogFull) => StatusCode::TOO_MANY_REQUESTS,
             Http(HeadersTooLarge) => StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
             Http(Overloaded) | Engine(Unavailable) => StatusCode::SERVICE_UNAVAILABLE,
@@ -85,20 +83,11 @@ impl Problem {
     pub(crate) fn new(code: impl Into<AnyCode>, detail: impl Into<String>) -> Self {
         let code = code.into();
         let title = code.status().canonical_reason().unwrap_or_default();
-        Self {
-            title,
-            status: code.status().as_u16(),
-            code,
-            detail: detail.into(),
-            field: None,
-        }
+        Self { title, status: code.status().as_u16(), code, detail: detail.into(), field: None }
     }
 
-    pub(crate) fn invalid(field: &str, cause: impl std::fmt::Display) -> Self {
-        Self {
-            field: Some(field.into()),
-            ..Self::new(Code::InvalidRequest, format!("{field}: {cause}"))
-        }
+    pub fn invalid(field: &str, cause: impl std::fmt::Display) -> Self {
+        Self { field: Some(field.into()), ..Self::new(Code::InvalidRequest, format!("{field}: {cause}")) }
     }
 
     fn retry_after(&self) -> Option<u16> {
@@ -116,10 +105,7 @@ impl Problem {
     /// A whole last answer, for a connection on which no request could be read.
     pub(crate) fn on_the_wire(&self) -> String {
         let (Self { status, title, .. }, body) = (self, self.json());
-        let retry = self
-            .retry_after()
-            .map(|seconds| format!("retry-after: {seconds}\r\n"))
-            .unwrap_or_default();
+        let retry = self.retry_after().map(|seconds| format!("retry-after: {seconds}\r\n")).unwrap_or_default();
         format!(
             "HTTP/1.1 {status} {title}\r\ncontent-type: {MEDIA_TYPE}\r\n{retry}connection: close\r\ncontent-length: {}\r\n\r\n{body}",
             body.len()
@@ -129,10 +115,7 @@ impl Problem {
 
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
-        Self {
-            field: refusal.field.map(Into::into),
-            ..Self::new(refusal.code, refusal.detail)
-        }
+        Self { field: refusal.field.map(Into::into), ..Self::new(refusal.code, refusal.detail) }
     }
 }
 
@@ -144,9 +127,7 @@ impl IntoResponse for Problem {
             response.headers_mut().insert(RETRY_AFTER, seconds.into());
         }
         if status == StatusCode::UNAUTHORIZED {
-            response
-                .headers_mut()
-                .insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         response
     }

@@ -27,13 +27,7 @@ pub(super) fn routes() -> Router<Shared> {
 }
 
 async fn metrics(State(context): State<Shared>) -> Response {
-    (
-        [(
-            CONTENT_TYPE,
-            "application/openmetrics-text; version=1.0.0; charset=utf-8",
-        )],
-        context.engine.metrics(),
-    )
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], context.engine.metrics())
         .into_response()
 }
 
@@ -46,14 +40,11 @@ async fn health(State(context): State<Shared>, _: Caller) -> Response {
     }
 
     let health = context.engine.health();
-    let is_whole = health.channels.iter().all(|channel| {
-        channel.state == ChannelState::Up && channel.links_up == channel.connections
-    });
-    let status = match (
-        health.store.ok && context.engine.is_live(),
-        context.engine.is_ready(),
-        is_whole,
-    ) {
+    let is_whole = health
+        .channels
+        .iter()
+        .all(|channel| channel.state == ChannelState::Up && channel.links_up == channel.connections);
+    let status = match (health.store.ok && context.engine.is_live(), context.engine.is_ready(), is_whole) {
         (false, ..) => "down",
         (_, false, _) => "stopping",
         (.., false) => "degraded",
@@ -63,19 +54,12 @@ async fn health(State(context): State<Shared>, _: Caller) -> Response {
 }
 
 async fn channels(State(context): State<Shared>, _: Caller) -> Response {
-    json(
-        StatusCode::OK,
-        &List::new(context.engine.health().channels, None),
-    )
+    json(StatusCode::OK, &List::new(context.engine.health().channels, None))
 }
 
 async fn tenant(State(context): State<Shared>, _: Caller, Id(name): Id<String>) -> Answer {
-    let found = context
-        .engine
-        .tenant(&name)
-        .zip(context.engine.webhook_key(&name));
-    let (tenant, key) =
-        found.ok_or_else(|| Problem::new(Code::NotFound, "there is no such tenant"))?;
+    let found = context.engine.tenant(&name).zip(context.engine.webhook_key(&name));
+    let (tenant, key) = found.ok_or_else(|| Problem::new(Code::NotFound, "there is no such tenant"))?;
     let shown = json!({
         "name": tenant.name,
         "senders": tenant.senders,
@@ -96,15 +80,8 @@ struct Paging {
     cursor: Cursor,
 }
 
-async fn unmatched_receipts(
-    State(context): State<Shared>,
-    _: Caller,
-    Params(paging): Params<Paging>,
-) -> Answer {
-    let page = context
-        .engine
-        .unmatched_receipts(paging.cursor.before(), paging.limit.0)
-        .await?;
+async fn unmatched_receipts(State(context): State<Shared>, _: Caller, Params(paging): Params<Paging>) -> Answer {
+    let page = context.engine.unmatched_receipts(paging.cursor.before(), paging.limit.0).await?;
     let shown = |Unmatched { heard, .. }| {
         json!({
             "at": heard.at.to_string(),
@@ -115,8 +92,5 @@ async fn unmatched_receipts(
             "receipt": Receipt::new(heard.receipt.state, &heard.receipt.raw),
         })
     };
-    Ok(json(
-        StatusCode::OK,
-        &List::new(page.items.into_iter().map(shown), page.next),
-    ))
+    Ok(json(StatusCode::OK, &List::new(page.items.into_iter().map(shown), page.next)))
 }

@@ -24,18 +24,9 @@ pub(super) enum Caller {
 }
 
 fn bearer(headers: &HeaderMap) -> Result<&[u8], Problem> {
-    let value = headers
-        .get(AUTHORIZATION)
-        .and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
-    let key = value
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
-        .map(|(_, key)| key.trim_ascii());
-    key.ok_or_else(|| {
-        Problem::new(
-            HttpCode::Unauthorized,
-            "send the header Authorization: Bearer KEY",
-        )
-    })
+    let value = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
+    let key = value.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer ")).map(|(_, key)| key.trim_ascii());
+    key.ok_or_else(|| Problem::new(HttpCode::Unauthorized, "send the header Authorization: Bearer KEY"))
 }
 
 impl Context {
@@ -52,21 +43,13 @@ impl FromRequestParts<Shared> for Caller {
     async fn from_request_parts(parts: &mut Parts, context: &Shared) -> Result<Self, Problem> {
         match &context.access {
             Access::Tenants => context.tenant(&parts.headers).map(Self::Tenant),
-            Access::Operator(None) => Err(Problem::new(
-                HttpCode::AdminOff,
-                "the operator API is off; set token under [admin] to turn it on",
-            )),
-            Access::Operator(Some(token))
-                if bearer(&parts.headers)?
-                    .ct_eq(token.expose_secret().as_bytes())
-                    .into() =>
-            {
+            Access::Operator(None) => {
+                Err(Problem::new(HttpCode::AdminOff, "the operator API is off; set token under [admin] to turn it on"))
+            }
+            Access::Operator(Some(token)) if bearer(&parts.headers)?.ct_eq(token.expose_secret().as_bytes()).into() => {
                 Ok(Self::Operator)
             }
-            Access::Operator(Some(_)) => Err(Problem::new(
-                HttpCode::Unauthorized,
-                "this is not the admin token",
-            )),
+            Access::Operator(Some(_)) => Err(Problem::new(HttpCode::Unauthorized, "this is not the admin token")),
         }
     }
 }
@@ -88,10 +71,7 @@ impl Caller {
                 .tenant(name)
                 .map(Self::Tenant)
                 .ok_or_else(|| Problem::invalid("tenant", "there is no such tenant")),
-            (Self::Tenant(_), Some(_)) => Err(Problem::invalid(
-                "tenant",
-                "only the operator API has this parameter",
-            )),
+            (Self::Tenant(_), Some(_)) => Err(Problem::invalid("tenant", "only the operator API has this parameter")),
         }
     }
 }

@@ -37,18 +37,7 @@ struct Event<'a> {
 fn shown(event: &hongyan_engine::Event) -> Option<Event<'_>> {
     let stored = serde_json::from_str(&event.body)
         .inspect_err(|_| tracing::error!(id = %event.id, "a stored event is unreadable"));
-    stored.ok().map(
-        |Stored {
-             r#type,
-             timestamp,
-             data,
-         }| Event {
-            id: Shown(event.id),
-            r#type,
-            timestamp,
-            data,
-        },
-    )
+    stored.ok().map(|Stored { r#type, timestamp, data }| Event { id: Shown(event.id), r#type, timestamp, data })
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -75,15 +64,9 @@ pub(super) async fn events(
     pull: Result<Params<Pull>, crate::Problem>,
 ) -> Answer {
     let (tenant, Params(pull)) = (context.tenant(&headers)?, pull?);
-    let events = context
-        .engine
-        .events(&tenant, pull.after.0, pull.limit.0)
-        .await?;
+    let events = context.engine.events(&tenant, pull.after.0, pull.limit.0).await?;
     let next = events.last().map(|(cursor, _)| *cursor);
-    Ok(json(
-        StatusCode::OK,
-        &List::new(events.iter().filter_map(|(_, event)| shown(event)), next),
-    ))
+    Ok(json(StatusCode::OK, &List::new(events.iter().filter_map(|(_, event)| shown(event)), next)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -138,14 +121,8 @@ pub(super) async fn dead_events(
     Params(filter): Params<DeadFilter>,
 ) -> Answer {
     let caller = caller.narrowed(&context, filter.tenant.as_deref())?;
-    let page = context
-        .engine
-        .dead_events(caller.scope(), filter.cursor.before(), filter.limit.0)
-        .await?;
-    Ok(json(
-        StatusCode::OK,
-        &List::new(page.items.iter().filter_map(shown_dead), page.next),
-    ))
+    let page = context.engine.dead_events(caller.scope(), filter.cursor.before(), filter.limit.0).await?;
+    Ok(json(StatusCode::OK, &List::new(page.items.iter().filter_map(shown_dead), page.next)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -161,12 +138,7 @@ async fn replay(context: &Context, caller: Caller, only: Option<EventId>) -> Ans
     let (mut replayed, mut missing) = (0, None);
     for tenant in tenants {
         match context.engine.replay_events(tenant, only).await {
-            Err(
-                refusal @ Refusal {
-                    code: Code::NotFound,
-                    ..
-                },
-            ) => missing = Some(refusal),
+            Err(refusal @ Refusal { code: Code::NotFound, .. }) => missing = Some(refusal),
             count => replayed += count?,
         }
     }
@@ -181,11 +153,7 @@ async fn replay(context: &Context, caller: Caller, only: Option<EventId>) -> Ans
     post, path = "/events/{id}/retry", tag = "events", params(("id" = String, Path)),
     responses((status = 202, description = "It will be posted again.", body = Replayed)),
 )]
-pub(super) async fn retry_event(
-    State(context): State<Shared>,
-    caller: Caller,
-    Id(id): Id<EventId>,
-) -> Answer {
+pub(super) async fn retry_event(State(context): State<Shared>, caller: Caller, Id(id): Id<EventId>) -> Answer {
     replay(&context, caller, Some(id)).await
 }
 
@@ -205,10 +173,5 @@ pub(super) async fn retry_events(
     caller: Caller,
     Params(whose): Params<Whose>,
 ) -> Answer {
-    replay(
-        &context,
-        caller.narrowed(&context, whose.tenant.as_deref())?,
-        None,
-    )
-    .await
+    replay(&context, caller.narrowed(&context, whose.tenant.as_deref())?, None).await
 }

@@ -16,45 +16,28 @@ const LONGEST_NAME: usize = 40;
 pub(super) fn object<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Problem> {
     // serde would fill a struct from an array, by position.
     if !json.trim_start().starts_with('{') {
-        return Err(Problem::new(
-            HttpCode::InvalidJson,
-            "expected a JSON object",
-        ));
+        return Err(Problem::new(HttpCode::InvalidJson, "expected a JSON object"));
     }
     serde_json::from_str(json).map_err(|error| {
         // Keeping the path costs allocations, so only a failure is read this way.
-        let traced =
-            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
+        let traced = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
         match traced {
             Err(traced) if error.is_data() => {
                 let complaint = error.to_string();
-                of_field(
-                    traced.path(),
-                    complaint
-                        .rsplit_once(" at line ")
-                        .map_or(&complaint, |(start, _)| start),
-                )
+                of_field(traced.path(), complaint.rsplit_once(" at line ").map_or(&complaint, |(start, _)| start))
             }
-            _ => Problem::new(
-                HttpCode::InvalidJson,
-                format!("the body is not JSON: {error}"),
-            ),
+            _ => Problem::new(HttpCode::InvalidJson, format!("the body is not JSON: {error}")),
         }
     })
 }
 
 pub(super) fn form<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Problem> {
     let pairs = serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(bytes));
-    serde_path_to_error::deserialize(pairs)
-        .map_err(|error| of_field(error.path(), &error.inner().to_string()))
+    serde_path_to_error::deserialize(pairs).map_err(|error| of_field(error.path(), &error.inner().to_string()))
 }
 
 fn of_field(path: &serde_path_to_error::Path, complaint: &str) -> Problem {
-    let named = |start| {
-        complaint
-            .strip_prefix(start)
-            .map(|name: &str| name.trim_matches('`'))
-    };
+    let named = |start| complaint.strip_prefix(start).map(|name: &str| name.trim_matches('`'));
     if let Some(field) = named("missing field ") {
         return Problem::invalid(field, "is missing");
     }
@@ -86,12 +69,9 @@ impl<T: FromStr<Err: Display>, S: Send + Sync> FromRequestParts<S> for Id<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let unknown = |cause: &dyn Display| {
-            Problem::new(Code::NotFound, format!("nothing has this id: {cause}"))
-        };
-        let Path(id) = Path::<String>::from_request_parts(parts, state)
-            .await
-            .map_err(|_| unknown(&"it is not UTF-8"))?;
+        let unknown = |cause: &dyn Display| Problem::new(Code::NotFound, format!("nothing has this id: {cause}"));
+        let Path(id) =
+            Path::<String>::from_request_parts(parts, state).await.map_err(|_| unknown(&"it is not UTF-8"))?;
         id.parse().map(Self).map_err(|error| unknown(&error))
     }
 }

@@ -41,9 +41,7 @@ pub(super) struct Filter {
 
 /// In a query string an unescaped `+` arrives as a space.
 fn with_plus(number: &str) -> String {
-    number
-        .strip_prefix(' ')
-        .map_or_else(|| number.into(), |rest| format!("+{rest}"))
+    number.strip_prefix(' ').map_or_else(|| number.into(), |rest| format!("+{rest}"))
 }
 
 fn first_id(field: &str, time: Option<String>) -> Result<Option<i64>, Problem> {
@@ -52,9 +50,7 @@ fn first_id(field: &str, time: Option<String>) -> Result<Option<i64>, Problem> {
         Some((moment, offset)) if moment.contains(':') => format!("{moment}+{offset}"),
         _ => time,
     };
-    time.parse::<Time>()
-        .map(|time| Some(first_id_at(time)))
-        .map_err(|error| Problem::invalid(field, error))
+    time.parse::<Time>().map(|time| Some(first_id_at(time))).map_err(|error| Problem::invalid(field, error))
 }
 
 /// Search messages
@@ -64,32 +60,20 @@ fn first_id(field: &str, time: Option<String>) -> Result<Option<i64>, Problem> {
     get, path = "/messages", tag = "messages", params(Filter),
     responses((status = 200, description = "A page.", body = List<Message>)),
 )]
-pub(super) async fn search(
-    State(context): State<Shared>,
-    caller: Caller,
-    Params(filter): Params<Filter>,
-) -> Answer {
+pub(super) async fn search(State(context): State<Shared>, caller: Caller, Params(filter): Params<Filter>) -> Answer {
     let caller = caller.narrowed(&context, filter.tenant.as_deref())?;
     let start = first_id("since", filter.since)?.unwrap_or(0);
-    let end = first_id("until", filter.until)?
-        .unwrap_or(i64::MAX)
-        .min(filter.cursor.before());
+    let end = first_id("until", filter.until)?.unwrap_or(i64::MAX).min(filter.cursor.before());
     let search = Search {
         tenant: None,
-        to: filter
-            .to
-            .map(|to| context.engine.recipient(&with_plus(&to)))
-            .transpose()?,
+        to: filter.to.map(|to| context.engine.recipient(&with_plus(&to))).transpose()?,
         reference: filter.reference,
         status: filter.status,
         ids: start..end.max(start),
         limit: filter.limit.0,
     };
     let page = context.engine.search(caller.scope(), search).await?;
-    Ok(json(
-        StatusCode::OK,
-        &List::new(page.items.iter().map(Message::from), page.next),
-    ))
+    Ok(json(StatusCode::OK, &List::new(page.items.iter().map(Message::from), page.next)))
 }
 
 /// Get a message
@@ -97,11 +81,7 @@ pub(super) async fn search(
     get, path = "/messages/{id}", tag = "messages", params(("id" = String, Path)),
     responses((status = 200, description = "With its attempts and timeline.", body = Message)),
 )]
-pub(super) async fn get_message(
-    State(context): State<Shared>,
-    caller: Caller,
-    Id(id): Id<MessageId>,
-) -> Answer {
+pub(super) async fn get_message(State(context): State<Shared>, caller: Caller, Id(id): Id<MessageId>) -> Answer {
     let record = context.engine.message(caller.scope(), id).await?;
     Ok(json(StatusCode::OK, &Message::from(&record)))
 }
@@ -113,11 +93,7 @@ pub(super) async fn get_message(
     post, path = "/messages/{id}/cancel", tag = "messages", params(("id" = String, Path)),
     responses((status = 200, description = "It will never be sent.", body = Message)),
 )]
-pub(super) async fn cancel(
-    State(context): State<Shared>,
-    caller: Caller,
-    Id(id): Id<MessageId>,
-) -> Answer {
+pub(super) async fn cancel(State(context): State<Shared>, caller: Caller, Id(id): Id<MessageId>) -> Answer {
     let record = context.engine.cancel(caller.scope(), id).await?;
     Ok(json(StatusCode::OK, &Message::from(&record)))
 }
@@ -147,24 +123,9 @@ pub(super) async fn retry(
     Id(id): Id<MessageId>,
     payload: Payload,
 ) -> Answer {
-    let Changes {
-        to,
-        text,
-        from,
-        callback_url,
-        ttl,
-    } = if payload.is_blank() {
-        Changes::default()
-    } else {
-        payload.json()?
-    };
-    let amendment = Amendment {
-        to,
-        text,
-        from,
-        callback_url,
-        ttl: ttl.map(|period| period.0),
-    };
+    let Changes { to, text, from, callback_url, ttl } =
+        if payload.is_blank() { Changes::default() } else { payload.json()? };
+    let amendment = Amendment { to, text, from, callback_url, ttl: ttl.map(|period| period.0) };
     let record = context.engine.replay(caller.scope(), id, amendment).await?;
     Ok(json(StatusCode::ACCEPTED, &Message::from(&record)))
 }

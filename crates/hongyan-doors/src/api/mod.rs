@@ -91,32 +91,19 @@ impl Door {
         token: Option<SecretString>,
         extra: Router<Arc<Context>>,
     ) -> Self {
-        let router = admin::routes()
-            .nest("/admin/v1", shared_routes().into())
-            .merge(extra);
+        let router = admin::routes().nest("/admin/v1", shared_routes().into()).merge(extra);
         Self::new(router, engine, Access::Operator(token), limits)
     }
 
     fn new(router: Router<Shared>, engine: Arc<Engine>, access: Access, limits: Limits) -> Self {
-        let context = Arc::new(Context {
-            engine,
-            access,
-            bodies: Bodies::new(limits.body_timeout),
-        });
+        let context = Arc::new(Context { engine, access, bodies: Bodies::new(limits.body_timeout) });
         let router = router
             .fallback(async || Problem::new(Code::NotFound, "this listener has no such path"))
             .method_not_allowed_fallback(async |method: Method| {
-                Problem::new(
-                    HttpCode::MethodNotAllowed,
-                    format!("this path does not take {method}"),
-                )
+                Problem::new(HttpCode::MethodNotAllowed, format!("this path does not take {method}"))
             })
             .with_state(context.clone());
-        Self {
-            context,
-            router: TowerToHyperService::new(router),
-            limits,
-        }
+        Self { context, router: TowerToHyperService::new(router), limits }
     }
 
     pub fn open(self, listener: Listener) -> Serving {
@@ -132,9 +119,7 @@ impl Handler for Door {
             && request.uri().path() == send::PATH
             && matches!(self.context.access, Access::Tenants)
         {
-            return send::send(State(self.context.clone()), request)
-                .await
-                .into_response();
+            return send::send(State(self.context.clone()), request).await.into_response();
         }
         let Ok(response) = Box::pin(self.router.call(request)).await;
         response
@@ -142,14 +127,8 @@ impl Handler for Door {
 }
 
 fn json(status: StatusCode, value: &impl Serialize) -> Response {
-    let mut response = Response::new(
-        serde_json::to_vec(value)
-            .expect("views always serialise")
-            .into(),
-    );
+    let mut response = Response::new(serde_json::to_vec(value).expect("views always serialise").into());
     *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(CONTENT_TYPE, const { HeaderValue::from_static(JSON) });
+    response.headers_mut().insert(CONTENT_TYPE, const { HeaderValue::from_static(JSON) });
     response
 }

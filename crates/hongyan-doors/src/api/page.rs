@@ -15,10 +15,7 @@ pub(super) struct List<T> {
 
 impl<T> List<T> {
     pub(super) fn new(items: impl IntoIterator<Item = T>, next: Option<i64>) -> Self {
-        Self {
-            data: items.into_iter().collect(),
-            next: next.map(|place| format!("c{place:016x}")),
-        }
+        Self { data: items.into_iter().collect(), next: next.map(|place| format!("c{place:016x}")) }
     }
 }
 
@@ -39,12 +36,8 @@ impl TryFrom<String> for Cursor {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let hex = text.strip_prefix('c').filter(|hex| hex.len() == 16);
-        let place = hex
-            .and_then(|hex| i64::from_str_radix(hex, 16).ok())
-            .filter(|place| *place >= 0);
-        (place.is_some() || text.is_empty())
-            .then_some(Self(place))
-            .ok_or("expected the `next` of an earlier answer")
+        let place = hex.and_then(|hex| i64::from_str_radix(hex, 16).ok()).filter(|place| *place >= 0);
+        (place.is_some() || text.is_empty()).then_some(Self(place)).ok_or("expected the `next` of an earlier answer")
     }
 }
 
@@ -62,12 +55,7 @@ impl TryFrom<String> for Limit {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let limit = text
-            .parse()
-            .ok()
-            .filter(|limit| (1..=HIGHEST_LIMIT).contains(limit));
-        limit
-            .map(Self)
-            .ok_or_else(|| format!("expected a number from 1 to {HIGHEST_LIMIT}"))
+        let limit = text.parse().ok().filter(|limit| (1..=HIGHEST_LIMIT).contains(limit));
+        limit.map(Self).ok_or_else(|| format!("expected a number from 1 to {HIGHEST_LIMIT}"))
     }
 }

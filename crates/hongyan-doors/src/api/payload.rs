@@ -32,33 +32,23 @@ pub struct Payload {
 
 impl Bodies {
     pub(super) fn new(timeout: Duration) -> Self {
-        Self {
-            memory: Semaphore::new(MEMORY).into(),
-            timeout,
-        }
+        Self { memory: Semaphore::new(MEMORY).into(), timeout }
     }
 
     pub(super) async fn read(&self, body: Body, largest: usize) -> Result<Payload, Problem> {
         let late = |_| Problem::new(HttpCode::RequestTimeout, "the body came too slowly");
-        timeout(self.timeout, self.collect(body, largest))
-            .await
-            .map_err(late)?
+        timeout(self.timeout, self.collect(body, largest)).await.map_err(late)?
     }
 
     async fn collect(&self, mut body: Body, largest: usize) -> Result<Payload, Problem> {
-        let too_large = || {
-            Problem::new(
-                HttpCode::BodyTooLarge,
-                format!("the body is larger than {} MiB", largest >> 20),
-            )
-        };
+        let too_large =
+            || Problem::new(HttpCode::BodyTooLarge, format!("the body is larger than {} MiB", largest >> 20));
         if body.size_hint().lower() > largest as u64 {
             return Err(too_large());
         }
         let (mut bytes, mut memory, mut room) = (Vec::new(), Vec::new(), UNCOUNTED);
         while let Some(frame) = body.frame().await {
-            let frame =
-                frame.map_err(|_| Problem::new(HttpCode::InvalidHttp, "the body broke off"))?;
+            let frame = frame.map_err(|_| Problem::new(HttpCode::InvalidHttp, "the body broke off"))?;
             let Ok(data) = frame.into_data() else {
                 continue;
             };
@@ -69,40 +59,24 @@ impl Bodies {
             // Memory is taken as bytes arrive: a Content-Length costs its sender nothing.
             if length > room {
                 let more = length.next_power_of_two() - room;
-                let busy = |_| {
-                    Problem::new(
-                        HttpCode::Overloaded,
-                        "too many large requests are under way",
-                    )
-                };
-                memory.push(
-                    self.memory
-                        .clone()
-                        .try_acquire_many_owned(more as u32)
-                        .map_err(busy)?,
-                );
+                let busy = |_| Problem::new(HttpCode::Overloaded, "too many large requests are under way");
+                memory.push(self.memory.clone().try_acquire_many_owned(more as u32).map_err(busy)?);
                 room += more;
                 bytes.reserve_exact(room - bytes.len());
             } else if bytes.is_empty() && body.is_end_stream() {
-                return Ok(Payload {
-                    bytes: data,
-                    _memory: memory,
-                });
+                return Ok(Payload { bytes: data, _memory: memory });
             }
             bytes.extend_from_slice(&data);
         }
-        Ok(Payload {
-            bytes: bytes.into(),
-            _memory: memory,
-        })
+        Ok(Payload { bytes: bytes.into(), _memory: memory })
     }
 }
 
 impl Payload {
     /// Whatever the Content-Type says, since `curl -d` calls everything a form.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Problem> {
-        let text = str::from_utf8(&self.bytes)
-            .map_err(|_| Problem::new(HttpCode::InvalidJson, "the body is not UTF-8"))?;
+        let text =
+            str::from_utf8(&self.bytes).map_err(|_| Problem::new(HttpCode::InvalidJson, "the body is not UTF-8"))?;
         input::object(text.trim_start_matches('\u{feff}'))
     }
 
@@ -134,11 +108,7 @@ mod tests {
         for _ in 0..MEMORY / LARGEST_BATCH {
             held.push(read(LARGEST_BATCH).await.unwrap());
         }
-        assert!(
-            read(LARGEST)
-                .await
-                .is_err_and(|problem| problem.on_the_wire().contains("overloaded"))
-        );
+        assert!(read(LARGEST).await.is_err_and(|problem| problem.on_the_wire().contains("overloaded")));
         assert!(read(UNCOUNTED).await.is_ok());
         held.pop();
         assert!(read(LARGEST).await.is_ok());

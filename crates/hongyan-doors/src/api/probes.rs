@@ -18,10 +18,7 @@ fn verdict(is_fine: bool, otherwise: &str) -> Answer {
 /// Fails only if the process needs a restart, and never because of the store or a channel.
 #[utoipa::path(get, path = "/livez", tag = "probes", security(()), responses((status = 200, description = "It is alive.")))]
 pub(super) async fn livez(State(context): State<Shared>) -> Answer {
-    verdict(
-        context.engine.is_live(),
-        "the engine has broken down; restart the gateway",
-    )
+    verdict(context.engine.is_live(), "the engine has broken down; restart the gateway")
 }
 
 /// Readiness
@@ -29,8 +26,5 @@ pub(super) async fn livez(State(context): State<Shared>) -> Answer {
 /// Fails while the store does, and once the gateway is stopping. Channels have no say.
 #[utoipa::path(get, path = "/readyz", tag = "probes", security(()), responses((status = 200, description = "It takes messages.")))]
 pub(super) async fn readyz(State(context): State<Shared>) -> Answer {
-    verdict(
-        context.engine.is_ready(),
-        "the gateway is stopping, or its store is not working",
-    )
+    verdict(context.engine.is_ready(), "the gateway is stopping, or its store is not working")
 }

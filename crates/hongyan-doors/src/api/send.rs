@@ -50,38 +50,12 @@ struct NewMessage {
 
 impl From<NewMessage> for hongyan_engine::Request {
     fn from(message: NewMessage) -> Self {
-        let NewMessage {
-            to,
-            text,
-            from,
-            class,
-            tag,
-            reference,
-            metadata,
-            callback_url,
-            send_at,
-            ttl,
-            idempotency_key,
-        } = message;
+        let NewMessage { to, text, from, class, tag, reference, metadata, callback_url, send_at, ttl, idempotency_key } =
+            message;
         let metadata = metadata.map(|json| Box::<str>::from(json).into());
-        let (class, send_at, ttl) = (
-            class.map(|class| class.0),
-            send_at.map(|time| time.0),
-            ttl.map(|period| period.0),
-        );
-        Self {
-            to,
-            text,
-            from,
-            class,
-            tag,
-            reference,
-            metadata,
-            callback_url,
-            send_at,
-            ttl,
-            idempotency_key,
-        }
+        let (class, send_at, ttl) =
+            (class.map(|class| class.0), send_at.map(|time| time.0), ttl.map(|period| period.0));
+        Self { to, text, from, class, tag, reference, metadata, callback_url, send_at, ttl, idempotency_key }
     }
 }
 
@@ -96,20 +70,13 @@ struct Accepted {
 
 impl From<hongyan_engine::Accepted> for Accepted {
     fn from(hongyan_engine::Accepted { id, status, parts }: hongyan_engine::Accepted) -> Self {
-        Self {
-            id: Shown(id),
-            status,
-            parts,
-        }
+        Self { id: Shown(id), status, parts }
     }
 }
 
 fn header_key(headers: &HeaderMap) -> Result<Option<&str>, Problem> {
-    let key = headers
-        .get(&IDEMPOTENCY_KEY)
-        .map(|key| str::from_utf8(key.as_bytes()));
-    key.transpose()
-        .map_err(|_| Problem::invalid("idempotency_key", "is not UTF-8"))
+    let key = headers.get(&IDEMPOTENCY_KEY).map(|key| str::from_utf8(key.as_bytes()));
+    key.transpose().map_err(|_| Problem::invalid("idempotency_key", "is not UTF-8"))
 }
 
 /// Send a message
@@ -125,10 +92,7 @@ pub(super) async fn send(State(context): State<Shared>, request: Request) -> Ans
     if let Some(key) = header_key(&head.headers)?
         && message.idempotency_key.get_or_insert_with(|| key.into()) != key
     {
-        return Err(Problem::invalid(
-            "idempotency_key",
-            "differs from the header Idempotency-Key",
-        ));
+        return Err(Problem::invalid("idempotency_key", "differs from the header Idempotency-Key"));
     }
     // hyper reuses its read buffer only once nothing points into it.
     drop(head);
@@ -146,9 +110,7 @@ struct Batch<'a> {
 }
 
 /// Leaves each item as it came, so that it can fail alone, and gives up on a list that is too long.
-fn unread_items<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Vec<&'de RawValue>, D::Error> {
+fn unread_items<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<&'de RawValue>, D::Error> {
     struct Items;
 
     impl<'de> Visitor<'de> for Items {
@@ -163,10 +125,7 @@ fn unread_items<'de, D: Deserializer<'de>>(
                 .take(limits::BATCH + 1)
                 .collect::<Result<Vec<_>, _>>()?;
             if items.len() > limits::BATCH {
-                return Err(A::Error::custom(format!(
-                    "holds more than {}",
-                    limits::BATCH
-                )));
+                return Err(A::Error::custom(format!("holds more than {}", limits::BATCH)));
             }
             Ok(items)
         }
@@ -204,35 +163,17 @@ pub(super) async fn send_batch(State(context): State<Shared>, request: Request) 
             "a batch takes no such header; give each message an idempotency_key",
         ));
     }
-    let payload = context
-        .bodies
-        .read(request.into_body(), LARGEST_BATCH)
-        .await?;
+    let payload = context.bodies.read(request.into_body(), LARGEST_BATCH).await?;
     let read = |item: &RawValue| match input::object::<NewMessage>(item.get()) {
         Ok(message) => (Ok(message.into()), None),
         // The engine only keeps the place: a refusal cannot name a field that it does not know.
         Err(problem) => (Err(Refusal::new(Code::InvalidRequest, "")), Some(problem)),
     };
-    let (requests, unreadable): (Vec<_>, Vec<_>) = payload
-        .json::<Batch>()?
-        .messages
-        .into_iter()
-        .map(read)
-        .unzip();
+    let (requests, unreadable): (Vec<_>, Vec<_>) = payload.json::<Batch>()?.messages.into_iter().map(read).unzip();
     let answers = context.engine.send_batch(&tenant, requests).await?;
-    let item =
-        |(answer, unreadable): (Result<hongyan_engine::Accepted, Refusal>, Option<Problem>)| {
-            match answer {
-                Ok(accepted) => BatchItem::Accepted(accepted.into()),
-                Err(refusal) => BatchItem::Refused {
-                    error: unreadable.unwrap_or_else(|| refusal.into()),
-                },
-            }
-        };
-    Ok(json(
-        StatusCode::ACCEPTED,
-        &BatchAnswer {
-            data: answers.into_iter().zip(unreadable).map(item).collect(),
-        },
-    ))
+    let item = |(answer, unreadable): (Result<hongyan_engine::Accepted, Refusal>, Option<Problem>)| match answer {
+        Ok(accepted) => BatchItem::Accepted(accepted.into()),
+        Err(refusal) => BatchItem::Refused { error: unreadable.unwrap_or_else(|| refusal.into()) },
+    };
+    Ok(json(StatusCode::ACCEPTED, &BatchAnswer { data: answers.into_iter().zip(unreadable).map(item).collect() }))
 }

@@ -139,15 +139,9 @@ impl<'a> From<&'a Record> for Message<'a> {
             parts: record.parts(),
             tag: message.tag.as_deref(),
             reference: message.reference.as_deref(),
-            metadata: message
-                .metadata
-                .as_deref()
-                .and_then(|json| serde_json::from_str(json).ok()),
+            metadata: message.metadata.as_deref().and_then(|json| serde_json::from_str(json).ok()),
             callback_url: message.callback_url.as_deref(),
-            idempotency_key: message
-                .idempotency
-                .as_ref()
-                .map(|idempotency| &*idempotency.key),
+            idempotency_key: message.idempotency.as_ref().map(|idempotency| &*idempotency.key),
             created_at: Shown(message.created_at),
             send_at: message.send_at.map(Shown),
             ttl: Shown(Period(message.ttl)),
@@ -173,11 +167,7 @@ impl<'a> Receipt<'a> {
 }
 
 fn error(entry: &Entry) -> Option<MessageError<'_>> {
-    entry.error().map(|error| MessageError {
-        code: error.code,
-        detail: error.detail,
-        raw: error.raw.map(Name::as_str),
-    })
+    entry.error().map(|error| MessageError { code: error.code, detail: error.detail, raw: error.raw.map(Name::as_str) })
 }
 
 fn attempt(attempt: &progress::Attempt) -> Attempt<'_> {
@@ -201,23 +191,12 @@ fn part(part: &progress::Part) -> Part<'_> {
         raw: outcome.and_then(Outcome::raw).map(Name::as_str),
         millis: outcome.map(|_| part.millis),
         carrier_id: part.carrier_id().map(Name::as_str),
-        receipt: part
-            .receipt
-            .as_ref()
-            .map(|(state, raw)| Receipt::new(*state, raw)),
+        receipt: part.receipt.as_ref().map(|(state, raw)| Receipt::new(*state, raw)),
     }
 }
 
 fn timeline_entry(entry: &Entry) -> TimelineEntry<'_> {
-    let &Entry {
-        at,
-        status,
-        step,
-        version,
-        attempt,
-        part,
-        ..
-    } = entry;
+    let &Entry { at, status, step, version, attempt, part, .. } = entry;
     TimelineEntry {
         at: Shown(at),
         status,

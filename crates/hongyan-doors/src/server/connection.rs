@@ -25,11 +25,7 @@ const LARGEST_BUFFER: usize = 64 << 10;
 const LAST_CALL: Duration = Duration::from_millis(500);
 const LINGER: Duration = Duration::from_secs(2);
 
-pub(super) async fn serve(
-    server: &Server<impl Handler>,
-    mut stream: TcpStream,
-    closing: &mut watch::Receiver<bool>,
-) {
+pub(super) async fn serve(server: &Server<impl Handler>, mut stream: TcpStream, closing: &mut watch::Receiver<bool>) {
     let activity = &Arc::new(Activity::new());
     let service = service_fn(|request: http::Request<_>| {
         activity.enter(Phase::Handling);
@@ -37,9 +33,7 @@ pub(super) async fn serve(
             let request = request.map(|body| Body::new(WatchedBody::new(body, activity.clone())));
             let mut response = server.handler.answer(request).await;
             if server.stopping.load(Relaxed) || activity.left_unread.load(Relaxed) {
-                response
-                    .headers_mut()
-                    .insert(CONNECTION, HeaderValue::from_static("close"));
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
             activity.enter(Phase::Answering);
             Ok::<_, Infallible>(response)
@@ -52,13 +46,7 @@ pub(super) async fn serve(
         .max_header_size(LONGEST_HEADERS)
         .max_buf_size(LARGEST_BUFFER)
         .writev(false)
-        .serve_connection(
-            TokioIo::new(WatchedStream {
-                stream: &mut stream,
-                activity,
-            }),
-            service,
-        );
+        .serve_connection(TokioIo::new(WatchedStream { stream: &mut stream, activity }), service);
     let problem = tokio::select! {
         biased;
         ended = exchanges => ended.err().filter(|error| error.is_parse() && activity.phase().0 == Phase::Headers).map(unreadable),
@@ -72,31 +60,18 @@ pub(super) async fn serve(
 
 fn unreadable(error: hyper::Error) -> Problem {
     if error.is_parse_too_large() {
-        let detail = format!(
-            "a request may have 100 headers, and {} KiB of them with its URL",
-            LONGEST_HEADERS >> 10
-        );
+        let detail = format!("a request may have 100 headers, and {} KiB of them with its URL", LONGEST_HEADERS >> 10);
         return Problem::new(HttpCode::HeadersTooLarge, detail);
     }
-    Problem::new(
-        HttpCode::InvalidHttp,
-        format!("this port speaks plain HTTP/1.1: {error}"),
-    )
+    Problem::new(HttpCode::InvalidHttp, format!("this port speaks plain HTTP/1.1: {error}"))
 }
 
 /// Resolves when a phase has lasted too long. Requests never touch the timer: it wakes at least as
 /// often as the shortest limit, and looks.
-async fn overdue(
-    activity: &Activity,
-    limits: &Limits,
-    closing: &mut watch::Receiver<bool>,
-) -> Phase {
+async fn overdue(activity: &Activity, limits: &Limits, closing: &mut watch::Receiver<bool>) -> Phase {
     let mut last_call = None;
     let mut closed = pin!(async { drop(closing.wait_for(|closing| *closing).await) });
-    let mut interval = limits
-        .header_timeout
-        .min(limits.body_timeout)
-        .min(limits.idle_timeout);
+    let mut interval = limits.header_timeout.min(limits.body_timeout).min(limits.idle_timeout);
     loop {
         let ((phase, since), now) = (activity.phase(), Instant::now());
         let deadline = match phase {

@@ -72,19 +72,12 @@ struct Server<H> {
 
 impl Listener {
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
-        let socket = if address.is_ipv4() {
-            TcpSocket::new_v4()
-        } else {
-            TcpSocket::new_v6()
-        }?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
         // Accepted sockets inherit it.
         socket.set_nodelay(true)?;
         socket.bind(address)?;
-        Ok(Self {
-            address: socket.local_addr()?,
-            socket: socket.listen(ACCEPT_QUEUE)?,
-        })
+        Ok(Self { address: socket.local_addr()?, socket: socket.listen(ACCEPT_QUEUE)? })
     }
 
     /// With the port that the system chose, if 0 was asked for.
@@ -93,10 +86,7 @@ impl Listener {
     }
 
     pub(crate) fn serve(self, handler: impl Handler, limits: Limits) -> Serving {
-        let serving = Serving {
-            stopping: Arc::default(),
-            closing: watch::Sender::new(false),
-        };
+        let serving = Serving { stopping: Arc::default(), closing: watch::Sender::new(false) };
         let server = Server {
             handler,
             limits,
@@ -124,11 +114,7 @@ impl Serving {
 }
 
 impl<H: Handler> Server<H> {
-    async fn accept(
-        self: Arc<Self>,
-        Listener { socket, address }: Listener,
-        closing: watch::Receiver<bool>,
-    ) {
+    async fn accept(self: Arc<Self>, Listener { socket, address }: Listener, closing: watch::Receiver<bool>) {
         let mut signal = closing.clone();
         loop {
             let accepted = tokio::select! {
@@ -151,18 +137,10 @@ impl<H: Handler> Server<H> {
     }
 
     /// Closing the socket resets the connections in its queue, whose clients may have sent already.
-    fn empty_queue(
-        self: &Arc<Self>,
-        socket: TcpListener,
-        closing: &watch::Receiver<bool>,
-    ) -> io::Result<()> {
+    fn empty_queue(self: &Arc<Self>, socket: TcpListener, closing: &watch::Receiver<bool>) -> io::Result<()> {
         // This asks the kernel, where tokio would go by the last event that it saw.
         let socket = socket.into_std()?;
-        let queued: Vec<_> = socket
-            .incoming()
-            .map_while(Result::ok)
-            .take(ACCEPT_QUEUE as usize)
-            .collect();
+        let queued: Vec<_> = socket.incoming().map_while(Result::ok).take(ACCEPT_QUEUE as usize).collect();
         drop(socket);
         for stream in queued {
             stream.set_nonblocking(true)?;
@@ -179,10 +157,7 @@ impl<H: Handler> Server<H> {
                 drop(place);
             });
         } else if let Ok(place) = self.refusals.clone().try_acquire_owned() {
-            let detail = format!(
-                "the gateway has its limit of {} connections open",
-                self.limits.connections
-            );
+            let detail = format!("the gateway has its limit of {} connections open", self.limits.connections);
             tokio::spawn(async move {
                 connection::part(stream, Some(Problem::new(HttpCode::Overloaded, detail))).await;
                 drop(place);

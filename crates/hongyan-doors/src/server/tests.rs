@@ -41,29 +41,16 @@ async fn kept_alive(address: SocketAddr) -> TcpStream {
 /// Reads until the server closes.
 async fn check_last_words(mut stream: TcpStream, expected: &[&str]) {
     let mut answer = String::new();
-    timeout(PATIENCE, stream.read_to_string(&mut answer))
-        .await
-        .unwrap()
-        .unwrap();
-    assert_eq!(
-        answer.matches("HTTP/1.1 ").count(),
-        usize::from(!expected.is_empty()),
-        "{answer}"
-    );
-    assert!(
-        expected.iter().all(|words| answer.contains(words)),
-        "{answer}"
-    );
+    timeout(PATIENCE, stream.read_to_string(&mut answer)).await.unwrap().unwrap();
+    assert_eq!(answer.matches("HTTP/1.1 ").count(), usize::from(!expected.is_empty()), "{answer}");
+    assert!(expected.iter().all(|words| answer.contains(words)), "{answer}");
 }
 
 #[tokio::test]
 async fn closing_answers_requests_that_have_begun_or_are_on_their_way() {
     let (address, serving) = start(Limits::default());
-    let (mut begun, mut coming, idle) = (
-        kept_alive(address).await,
-        kept_alive(address).await,
-        kept_alive(address).await,
-    );
+    let (mut begun, mut coming, idle) =
+        (kept_alive(address).await, kept_alive(address).await, kept_alive(address).await);
     begun.write_all(b"GET / HT").await.unwrap();
     let closed = tokio::spawn(serving.close(PATIENCE));
     while TcpStream::connect(address).await.is_ok() {}
@@ -79,41 +66,27 @@ async fn closing_answers_requests_that_have_begun_or_are_on_their_way() {
 async fn closing_serves_the_accept_queue() {
     let listener = listener();
     let queued = send(listener.address(), GET).await;
-    let (closed, ()) = tokio::join!(
-        listener.serve(Hello, Limits::default()).close(PATIENCE),
-        check_last_words(queued, &["200 OK"])
-    );
+    let (closed, ()) =
+        tokio::join!(listener.serve(Hello, Limits::default()).close(PATIENCE), check_last_words(queued, &["200 OK"]));
     assert!(closed);
 }
 
 #[tokio::test]
 async fn slow_headers_and_idle_connections_have_a_limit_each() {
-    let (address, _serving) = start(Limits {
-        header_timeout: BRIEF,
-        ..Limits::default()
-    });
+    let (address, _serving) = start(Limits { header_timeout: BRIEF, ..Limits::default() });
     let mut idle = kept_alive(address).await;
     check_last_words(send(address, "GET / HT").await, &["408", "request_timeout"]).await;
-    idle.write_all(b"GET / HTTP/1.1\r\nConnection: close\r\n\r\n")
-        .await
-        .unwrap();
+    idle.write_all(b"GET / HTTP/1.1\r\nConnection: close\r\n\r\n").await.unwrap();
     check_last_words(idle, &["200 OK"]).await;
 
-    let (address, _serving) = start(Limits {
-        idle_timeout: BRIEF,
-        ..Limits::default()
-    });
+    let (address, _serving) = start(Limits { idle_timeout: BRIEF, ..Limits::default() });
     check_last_words(kept_alive(address).await, &[]).await;
 }
 
 #[tokio::test]
 async fn what_is_not_a_request_gets_a_problem() {
     let (address, _serving) = start(Limits::default());
-    check_last_words(
-        send(address, "\u{1}\u{2}\r\n\r\n").await,
-        &["400", "problem+json", "invalid_http"],
-    )
-    .await;
+    check_last_words(send(address, "\u{1}\u{2}\r\n\r\n").await, &["400", "problem+json", "invalid_http"]).await;
     let long = format!("GET / HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(100_000));
     check_last_words(send(address, &long).await, &["431", "headers_too_large"]).await;
 }
@@ -121,27 +94,13 @@ async fn what_is_not_a_request_gets_a_problem() {
 #[tokio::test]
 async fn an_answer_that_leaves_a_body_unread_arrives_and_ends_the_connection() {
     let (address, _serving) = start(Limits::default());
-    let request = format!(
-        "POST / HTTP/1.1\r\nContent-Length: 8000000\r\n\r\n{}",
-        "x".repeat(8_000_000)
-    );
-    check_last_words(
-        send(address, &request).await,
-        &["200 OK", "connection: close"],
-    )
-    .await;
+    let request = format!("POST / HTTP/1.1\r\nContent-Length: 8000000\r\n\r\n{}", "x".repeat(8_000_000));
+    check_last_words(send(address, &request).await, &["200 OK", "connection: close"]).await;
 }
 
 #[tokio::test]
 async fn a_connection_over_the_limit_is_told_to_come_back() {
-    let (address, _serving) = start(Limits {
-        connections: 1,
-        ..Limits::default()
-    });
+    let (address, _serving) = start(Limits { connections: 1, ..Limits::default() });
     let _first = kept_alive(address).await;
-    check_last_words(
-        send(address, GET).await,
-        &["503", "retry-after: 1", "overloaded"],
-    )
-    .await;
+    check_last_words(send(address, GET).await, &["503", "retry-after: 1", "overloaded"]).await;
 }

@@ -31,10 +31,7 @@ pub(super) struct Activity {
 
 impl Activity {
     pub(super) fn new() -> Self {
-        Self {
-            phase: Mutex::new((Phase::Idle, Instant::now())),
-            left_unread: false.into(),
-        }
+        Self { phase: Mutex::new((Phase::Idle, Instant::now())), left_unread: false.into() }
     }
 
     /// And when it began.
@@ -71,11 +68,7 @@ impl AsyncRead for WatchedStream<'_> {
 }
 
 impl AsyncWrite for WatchedStream<'_> {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         // With no request in hand this is hyper's own empty refusal, which ours replaces.
         if self.activity.phase().0 == Phase::Headers {
             return Poll::Ready(Ok(bytes.len()));
@@ -103,11 +96,7 @@ pub(super) struct WatchedBody {
 
 impl WatchedBody {
     pub(super) fn new(body: Incoming, activity: Arc<Activity>) -> Self {
-        Self {
-            body,
-            has_ended: false,
-            activity,
-        }
+        Self { body, has_ended: false, activity }
     }
 }
 
@@ -115,10 +104,7 @@ impl Body for WatchedBody {
     type Data = Bytes;
     type Error = hyper::Error;
 
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
         self.has_ended = frame.is_none();
         Poll::Ready(frame)

@@ -45,6 +45,11 @@ impl Sqlite {
         Self::with_generation_size(path, 32_768)
     }
 
+    /// Whether this program can use the file. Unlike taking the writer, it migrates nothing.
+    pub fn check(&self) -> Result<()> {
+        version(&self.0.connect()?).map(drop)
+    }
+
     pub(crate) fn with_generation_size(path: &Path, generation_size: usize) -> Result<Self> {
         let in_file = |source| Error::File { path: path.into(), source };
         let create = |path: &Path| File::options().append(true).create(true).mode(0o600).open(path);
@@ -109,15 +114,26 @@ impl Shared {
     }
 }
 
-fn migrate(db: &mut Connection) -> Result<()> {
+/// How many migrations the store has had.
+fn version(db: &Connection) -> Result<usize> {
     let number = |sql| db.query_row(sql, [], |row| row.get::<_, i32>(0));
-    if number("PRAGMA application_id")? != APPLICATION_ID && number("SELECT count(*) FROM sqlite_schema")? > 0 {
+    if number("PRAGMA application_id")? != APPLICATION_ID
+        && number("SELECT count(*) FROM sqlite_schema")? > 0
+    {
         return Err(Error::Foreign);
     }
-    let (found, known) = (number("PRAGMA user_version")?.unsigned_abs() as usize, MIGRATIONS.len());
-    let pending = MIGRATIONS.get(found..).ok_or(Error::TooNew { found, known })?;
+    let found = number("PRAGMA user_version")?.unsigned_abs() as usize;
+    let known = MIGRATIONS.len();
+    if found > known {
+        return Err(Error::TooNew { found, known });
+    }
+    Ok(found)
+}
+
+fn migrate(db: &mut Connection) -> Result<()> {
+    let found = version(db)?;
     db.pragma_update(None, "journal_mode", "WAL")?;
-    for (version, migration) in (found as i32 + 1..).zip(pending) {
+    for (version, migration) in (1..).zip(MIGRATIONS).skip(found) {
         let transaction = db.transaction()?;
         transaction.execute_batch(migration)?;
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;

@@ -1,0 +1,165 @@
+//! `hongyan check`: the list to go through before going live. It sends no message and makes no store.
+
+use crate::config::Config;
+use crate::secrets;
+use crate::terminal::{harmless, say};
+use anyhow::{Context, Result, anyhow, ensure};
+use hongyan_core::message::KEY_LIFETIME;
+use hongyan_store::Sqlite;
+use std::fs::File;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path};
+use std::time::Duration;
+use tokio::net::TcpStream;
+
+const CONNECT_WAIT: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+struct Report {
+    faults: usize,
+}
+
+fn line(mark: &str, subject: &str, finding: &str) -> Result<()> {
+    Ok(say(harmless(&format!("{mark:<8}{subject}: {finding}")))?)
+}
+
+impl Report {
+    fn add(&mut self, subject: &str, finding: Result<String>) -> Result<()> {
+        self.faults += usize::from(finding.is_err());
+        match finding {
+            Ok(finding) => line("ok", subject, &finding),
+            Err(error) => line("FAULT", subject, &format!("{error:#}")),
+        }
+    }
+}
+
+pub(crate) async fn run(file: &Path) -> Result<()> {
+    let (config, mut report) = (Config::read(file)?, Report::default());
+    report.add("configuration", Ok(format!("{} is valid", file.display())))?;
+
+    let store = check_store(&config.store);
+    let is_running = matches!(store, Ok(StoreState::InUse));
+    report.add("store", store.map(|state| format!("{} {}", config.store.display(), state.words())))?;
+    report.add("store's folder", check_folder(&config.store))?;
+    if config.secret.is_none() && config.secret_file().exists() {
+        report.add(
+            "store's secret",
+            secrets::read(&config.secret_file()).map(|_| format!("is in {}", config.secret_file().display())),
+        )?;
+    }
+
+    // Both are held at once, as they will be.
+    let mut held = Vec::new();
+    for port in [config.http, config.admin] {
+        match port.bind().map(|listener| held.push(listener)) {
+            Err(_) if is_running => {
+                line("skipped", port.set_by, &format!("the running gateway may hold {}", port.address))?
+            }
+            bound => report.add(port.set_by, bound.map(|()| format!("{} is free", port.address)))?,
+        }
+    }
+    drop(held);
+
+    for (settings, channel) in config.engine.channels.iter().zip(&config.channels) {
+        let subject = format!("channel {:?}", settings.name);
+        if is_running {
+            // A carrier may answer one login too many by cutting another.
+            line("skipped", &subject, "the running gateway holds its connections; see /health")?;
+        } else {
+            report.add(&subject, channel.check_login().await.map(|()| "logs in".into()).map_err(Into::into))?;
+        }
+    }
+    for tenant in &config.engine.tenants {
+        if let Some(url) = &tenant.webhook_url {
+            report.add(&format!("tenant {:?}", tenant.name), check_webhook(url).await)?;
+        }
+    }
+    for (subject, warning) in warnings(file, &config) {
+        line("warning", subject, warning)?;
+    }
+    ensure!(report.faults == 0, "faults to mend: {}", report.faults);
+    Ok(())
+}
+
+enum StoreState {
+    New,
+    Usable,
+    InUse,
+}
+
+impl StoreState {
+    fn words(self) -> &'static str {
+        match self {
+            Self::New => "will be made at the first start",
+            Self::Usable => "opens",
+            Self::InUse => "is in use by a running gateway",
+        }
+    }
+}
+
+fn check_store(path: &Path) -> Result<StoreState> {
+    if !path.exists() {
+        return Ok(StoreState::New);
+    }
+    let unusable = |error: &dyn std::fmt::Display| {
+        anyhow!("{}: {error}; check store.url, and the file's owner and mode", path.display())
+    };
+    File::options().append(true).open(path).map_err(|error| unusable(&error))?;
+    match Sqlite::open(path).and_then(|store| store.check()) {
+        Ok(()) => Ok(StoreState::Usable),
+        Err(hongyan_store::Error::InUse(_)) => Ok(StoreState::InUse),
+        Err(error) => Err(unusable(&error)),
+    }
+}
+
+fn check_folder(store: &Path) -> Result<String> {
+    let store = path::absolute(store)?;
+    let folder = store.ancestors().skip(1).find(|folder| folder.exists()).context("store.url names no file")?;
+    let written = tempfile::tempfile_in(folder).and_then(|mut file| {
+        std::io::Write::write_all(&mut file, &[0; 4096])?;
+        file.sync_all()
+    });
+    written.map_err(|error| {
+        anyhow!(
+            "cannot write in {}: {}; let this user write there, or change store.url",
+            folder.display(),
+            error.kind()
+        )
+    })?;
+    Ok(format!("{} can be written", folder.display()))
+}
+
+/// Only the server is named, since the rest of the URL may be a secret.
+async fn check_webhook(url: &str) -> Result<String> {
+    let url = url::Url::parse(url)?;
+    let server = format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+    let connected =
+        tokio::time::timeout(CONNECT_WAIT, TcpStream::connect(&server)).await.unwrap_or_else(|late| Err(late.into()));
+    connected
+        .map_err(|error| anyhow!("cannot connect to {server}: {error}; start the receiver, or mend webhook_url"))?;
+    Ok(format!("the webhook's server {server} takes connections"))
+}
+
+fn warnings(file: &Path, config: &Config) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let is_public = file.metadata().is_ok_and(|file| file.permissions().mode() & 0o004 != 0);
+    let Config { http, admin, admin_token, engine, .. } = config;
+    [
+        (is_public, "configuration", "every user can read the file; if it holds a secret, chmod 600 it"),
+        (
+            !http.address.ip().is_loopback(),
+            "http.listen",
+            "keys cross the network in plain HTTP; put a TLS proxy in front",
+        ),
+        (
+            !admin.address.ip().is_loopback(),
+            "admin.listen",
+            "other machines can reach it, in plain HTTP; keep it on 127.0.0.1 or behind a firewall",
+        ),
+        (admin_token.is_none(), "admin.token", "is not set, so /health and the operator API are off"),
+        (engine.default_region.is_none(), "default_region", "is not set, so every number needs its country code"),
+        (engine.retention < KEY_LIFETIME, "store.retention", "is under a day, so idempotency keys are forgotten early"),
+        (engine.tenants.len() > 1, "tenant", "with more than one, texts from phones are stored but go to none"),
+    ]
+    .into_iter()
+    .filter_map(|(applies, subject, warning)| applies.then_some((subject, warning)))
+}

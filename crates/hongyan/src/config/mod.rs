@@ -1,0 +1,89 @@
+//! The configuration file, read and checked. Defaults belong to the libraries: a key that is left
+//! out changes nothing.
+
+/// Copies the keys that were given over the fields of the same names.
+macro_rules! given {
+    ($from:expr => $to:expr; $($key:ident),+) => {
+        $(if let Some(value) = $from.$key {
+            $to.$key = value.into();
+        })+
+    };
+}
+
+mod channel;
+mod document;
+mod file;
+mod tenant;
+#[cfg(test)]
+mod tests;
+mod values;
+mod variables;
+
+use crate::gateway::Port;
+use crate::log::Log;
+use anyhow::{Result, anyhow};
+use document::Document;
+use hongyan_channels::SmppChannel;
+use hongyan_doors::Limits;
+use hongyan_engine::Settings;
+use secrecy::SecretString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) struct Config {
+    pub http: Port,
+    pub public_url: Option<String>,
+    pub limits: Limits,
+    pub admin: Port,
+    pub admin_token: Option<SecretString>,
+    /// The SQLite file.
+    pub store: PathBuf,
+    /// Absent: kept in [`secret_file`](Self::secret_file).
+    pub secret: Option<SecretString>,
+    pub shutdown: Shutdown,
+    pub log: Log,
+    /// Without its secret, which may have to be made once the store is locked.
+    pub engine: Settings,
+    /// In the order of `engine.channels`.
+    pub channels: Vec<Arc<SmppChannel>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shutdown {
+    /// Readiness fails, and requests are still served.
+    pub notice: Duration,
+    /// For all that follows the notice.
+    pub timeout: Duration,
+}
+
+impl Default for Shutdown {
+    fn default() -> Self {
+        Self { notice: Duration::from_secs(5), timeout: Duration::from_secs(40) }
+    }
+}
+
+impl Config {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let text = std::fs::read_to_string(path).map_err(|error| {
+            let cure = match error.kind() {
+                std::io::ErrorKind::NotFound => "; `hongyan init` writes one, and `hongyan serve --sandbox` needs none",
+                std::io::ErrorKind::InvalidData => "; save it as UTF-8",
+                _ => "",
+            };
+            anyhow!("cannot read {}: {error}{cure}", path.display())
+        })?;
+        Self::parse(path, &text, &|name| std::env::var(name).ok())
+    }
+
+    /// `path` names the text in errors, and is where relative paths start.
+    pub(crate) fn parse(path: &Path, text: &str, environment: variables::Environment) -> Result<Self> {
+        let document = Document::parse(path, text, environment)?;
+        let file: file::File = document.deserialize()?;
+        file.into_config(path.parent().unwrap_or(path)).map_err(|mistake| document.explain(mistake))
+    }
+
+    pub(crate) fn secret_file(&self) -> PathBuf {
+        self.store.with_added_extension("secret")
+    }
+}

@@ -1,0 +1,79 @@
+//! `[[tenant]]`.
+
+use super::document::{Mistake, require};
+use super::values::{Label, Network, Secret, Url};
+use hongyan_core::Class;
+use hongyan_core::reading::Parsed;
+use hongyan_engine::limits::SENDER_BYTES;
+use hongyan_engine::{Posted, Tenant, WebhookKey};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use std::collections::{HashMap, HashSet};
+use std::num::NonZeroU64;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a section, headed [[tenant]]")]
+pub(super) struct Section {
+    name: Label,
+    api_keys: Vec<Secret>,
+    senders: Option<Vec<String>>,
+    classes: Option<Vec<Class>>,
+    webhook_url: Option<Url>,
+    webhook_secret: Option<Parsed<WebhookKey>>,
+    #[serde(default)]
+    callback_networks: Vec<Network>,
+    events: Option<Posted>,
+    backlog_limit: Option<NonZeroU64>,
+}
+
+impl Section {
+    fn read(self) -> Result<Tenant, Mistake> {
+        let mut tenant = Tenant {
+            api_keys: self.api_keys.into_iter().map(Into::into).collect(),
+            webhook_url: self.webhook_url.map(Into::into),
+            webhook_secret: self.webhook_secret.map(|key| key.0),
+            callback_networks: self.callback_networks.into_iter().map(Into::into).collect(),
+            ..Tenant::new(self.name.0)
+        };
+        given!(self => tenant; senders, classes, events, backlog_limit);
+        require(!tenant.api_keys.is_empty(), "api_keys", "is empty; give the tenant a key")?;
+        require(!tenant.classes.is_empty(), "classes", "is empty; name a class, or leave it out to allow all")?;
+        for (position, sender) in tenant.senders.iter().enumerate() {
+            let start = sender.strip_suffix('*').unwrap_or(sender);
+            let is_plain = start.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_control() && byte != b'*');
+            let cure = format!("use 1 to {SENDER_BYTES} ASCII characters, with a * only at the end");
+            require(
+                is_plain && !sender.is_empty() && start.len() <= SENDER_BYTES,
+                format!("senders.{position}"),
+                cure,
+            )?;
+        }
+        Ok(tenant)
+    }
+}
+
+pub(super) fn read_all(sections: Vec<Section>, admin_token: Option<&SecretString>) -> Result<Vec<Tenant>, Mistake> {
+    require(!sections.is_empty(), "tenant", "there is none; add a [[tenant]] with a name and api_keys")?;
+    let read =
+        |(at, section): (usize, Section)| section.read().map_err(|mistake| mistake.within(format!("tenant.{at}")));
+    let tenants: Vec<_> = sections.into_iter().enumerate().map(read).collect::<Result<_, _>>()?;
+    let mut names = HashSet::new();
+    let mut owners: HashMap<_, _> =
+        admin_token.map(|token| (token.expose_secret(), "admin.token".to_owned())).into_iter().collect();
+    for (at, tenant) in tenants.iter().enumerate() {
+        require(
+            names.insert(&tenant.name),
+            format!("tenant.{at}.name"),
+            "an earlier tenant has this name; rename one",
+        )?;
+        for (position, key) in tenant.api_keys.iter().enumerate() {
+            if let Some(owner) = owners.insert(key.expose_secret(), format!("a key of tenant {:?}", tenant.name)) {
+                return Err(Mistake::new(
+                    format!("tenant.{at}.api_keys.{position}"),
+                    format!("is the same as {owner}; make a new one"),
+                ));
+            }
+        }
+    }
+    Ok(tenants)
+}

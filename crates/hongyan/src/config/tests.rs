@@ -1,0 +1,113 @@
+use super::*;
+use hongyan_core::Class;
+use hongyan_core::policy::{ClassPolicy, InDoubt};
+use hongyan_core::progress::{Receipts, Settle};
+use hongyan_core::time::{DAY, HOUR};
+use secrecy::ExposeSecret;
+
+/// Every secret here holds "hush".
+const SMALLEST: &str = r#"[store]
+url = "sqlite:data/hongyan.db"
+# store
+
+[[tenant]]
+name = "shop"
+api_keys = ["${KEY}"] # ${NOT_SET}
+# tenant
+
+[[channel]]
+name = "a"
+kind = "smpp"
+address = "127.0.0.1:2775"
+account = "hongyan"
+# channel
+
+# end
+"#;
+
+fn parse(text: &str) -> Result<Config> {
+    Config::parse(Path::new("etc/hongyan.toml"), text, &|name| {
+        (name == "KEY").then(|| "hush-\"0123456789abcdef".into())
+    })
+}
+
+#[test]
+fn the_smallest_file_takes_the_defaults_even_with_a_bom_and_crlf() {
+    let config = parse(&format!("\u{feff}{}", SMALLEST.replace('\n', "\r\n"))).unwrap();
+    assert_eq!([config.http, config.admin].map(|port| port.address.to_string()), ["127.0.0.1:8080", "127.0.0.1:8081"]);
+    assert_eq!(config.secret_file(), Path::new("etc/data/hongyan.db.secret"));
+    assert_eq!(config.engine.tenants[0].api_keys[0].expose_secret(), "hush-\"0123456789abcdef");
+    assert_eq!(
+        (config.engine.retention, config.engine.channels[0].window, config.limits),
+        (180 * DAY, 16, Limits::default())
+    );
+}
+
+#[test]
+fn a_key_changes_its_own_setting_and_no_other() {
+    let text = SMALLEST
+        .replace("# channel", "window = 3\nrate = 2\nsettle = \"last\"\nreceipt_timeout = \"1h\"\nsender = \"1069\"")
+        .replace("# tenant", "callback_networks = [\"10.1.2.3\"]")
+        .replace("# end", "[class.marketing]\nin_doubt = \"hold\"\n[shutdown]\nnotice = \"0s\"");
+    let Config { engine, shutdown, .. } = parse(&text).unwrap();
+    let channel = &engine.channels[0];
+    assert_eq!((channel.window, channel.rate, channel.sender.as_deref()), (3, Some(2.0), Some("1069")));
+    assert_eq!(channel.receipts, Some(Receipts { settle: Settle::Last, timeout: HOUR }));
+    assert_eq!(engine.tenants[0].callback_networks[0].to_string(), "10.1.2.3/32");
+    assert_eq!(engine.classes[0], ClassPolicy::default_for(Class::Otp));
+    assert_eq!(
+        engine.classes[2],
+        ClassPolicy { in_doubt: InDoubt::Hold, ..ClassPolicy::default_for(Class::Marketing) }
+    );
+    assert_eq!(shutdown, Shutdown { notice: Duration::ZERO, ..Shutdown::default() });
+}
+
+#[test]
+fn an_error_names_the_line_the_place_and_the_cure_but_no_secret() {
+    let second_tenant = "[[tenant]]\nname = \"bank\"\napi_keys = [\"${KEY}\"]";
+    let second_channel = "[[channel]]\nname = \"a\"\nkind = \"smpp\"\naddress = \"h:1\"\naccount = \"b\"";
+    for (old, new, expected) in [
+        ("# store", "secrte = \"hush\"", "line 3: store.secrte: unknown key; expected one of `url`"),
+        ("# store", "secret = hush", "line 3: string values must be quoted"),
+        ("# store", "secret = \"hush", "line 3: "),
+        ("# store", "secret = \"hush\"", "line 3: store.secret: is too short; use 16"),
+        ("# store", "secret = \"${OTHER}\"", "line 3: store.secret: the environment variable OTHER is not set"),
+        ("# store", "retention = 180", "line 3: store.retention: expected a duration with its unit"),
+        ("sqlite:data/hongyan.db", "postgres://u:hush@h/d", "line 2: store.url: expected \"sqlite:\""),
+        ("[\"${KEY}\"]", "\"${KEY}\"", "line 7: tenant \"shop\": api_keys: expected a list"),
+        ("[\"${KEY}\"]", "[]", "line 7: tenant \"shop\": api_keys: is empty"),
+        ("[[tenant]]", "[tenant]", "line 5: tenant: expected a list"),
+        ("# tenant", "webhook_secret = \"hush\"", "line 8: tenant \"shop\": webhook_secret: expected whsec_"),
+        ("# tenant", "webhook_url = \"http://u:hush@h/\"", "line 8: tenant \"shop\": webhook_url: a URL may not"),
+        ("# tenant", "senders = [\"1\", \"*2\"]", "line 8: tenant \"shop\": senders number 2: use 1 to 20"),
+        (
+            "# tenant",
+            second_tenant,
+            "line 10: tenant \"bank\": api_keys number 1: is the same as a key of tenant \"shop\"",
+        ),
+        (
+            "# end",
+            "[admin]\ntoken = \"${KEY}\"",
+            "line 7: tenant \"shop\": api_keys number 1: is the same as admin.token",
+        ),
+        ("account = \"hongyan\"", "", "line 10: channel \"a\": account: is missing"),
+        ("\"smpp\"", "\"hush\"", "line 12: channel \"a\": kind: expected `smpp`"),
+        ("127.0.0.1:2775", "u:hush@h:1", "line 13: channel \"a\": address: use only a host"),
+        ("# channel", "password = 4711", "line 15: channel \"a\": password: expected a string"),
+        ("# channel", "window = 0", "line 15: channel \"a\": window: is 0; use 1 to"),
+        ("# channel", "window = -1", "line 15: channel \"a\": window: expected a whole number"),
+        ("# channel", "rate = nan", "line 15: channel \"a\": rate: use 0.001 to"),
+        ("# channel", "heartbeat = \"0s\"", "line 15: channel \"a\": heartbeat: is too short"),
+        ("# channel", "tls = true\nca_file = \"ca.pem\"", "line 16: channel \"a\": ca_file: etc/ca.pem cannot be used"),
+        ("# end", second_channel, "line 18: channel \"a\": name: an earlier channel has this name"),
+        ("# end", "[class.urgent]", "line 17: class.urgent: expected one of: otp"),
+        ("# end", "[class.otp]\nttl = \"31d\"", "line 18: class.otp.ttl: use 1s to 30d"),
+        ("# end", "[admin]\nlisten = \"127.0.0.1:8080\"", "line 18: admin.listen: is the same as http.listen"),
+        ("# end", "[[route]]", "line 17: route: unknown key"),
+    ] {
+        let error = parse(&SMALLEST.replace(old, new)).err().unwrap_or_else(|| panic!("{new} is accepted")).to_string();
+        assert!(error.starts_with(&format!("etc/hongyan.toml, {expected}")), "{new}: {error}");
+        assert!(!error.contains("hush") && !error.contains("4711"), "{error}");
+    }
+    assert_eq!(parse("").err().unwrap().to_string(), "etc/hongyan.toml: store: is missing");
+}
