@@ -31,6 +31,9 @@ impl<'de> Deserialize<'de> for Period {
 impl Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let millis = self.0.as_millis();
+        if millis == 0 {
+            return f.write_str("0s");
+        }
         let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
         let (size, unit) = units.into_iter().find(|(size, _)| millis.is_multiple_of(*size)).unwrap_or((1, "ms"));
         write!(f, "{}{unit}", millis / size)
@@ -70,7 +73,7 @@ mod tests {
 
     #[test]
     fn a_period_is_shown_in_its_largest_whole_unit() {
-        for (written, shown) in [("24h", "1d"), ("1h 30m", "90m"), ("61s", "61s"), ("1.5s", "1500ms")] {
+        for (written, shown) in [("0ms", "0s"), ("24h", "1d"), ("1h 30m", "90m"), ("61s", "61s"), ("1.5s", "1500ms")] {
             assert_eq!(Period(parse_duration(written).unwrap()).to_string(), shown);
         }
     }

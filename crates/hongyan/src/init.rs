@@ -22,6 +22,7 @@ pub(crate) fn run(path: &Path) -> Result<()> {
         ErrorKind::AlreadyExists => {
             anyhow!("{file} exists, and is left as it is; move it, or name another with --config")
         }
+        ErrorKind::NotFound => anyhow!("cannot write {file}: its folder does not exist"),
         kind => anyhow!("cannot write {file}: {kind}"),
     })?;
     Ok(say(format!(

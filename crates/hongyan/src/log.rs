@@ -24,10 +24,16 @@ impl Default for Log {
     }
 }
 
+/// The library would also take digits, and an empty word for `error`.
+pub(crate) fn level(word: String) -> Result<LevelFilter, String> {
+    let level = word.parse().ok().filter(|_| word.starts_with(char::is_alphabetic));
+    level.ok_or("expected one of: off, error, warn, info, debug".into())
+}
+
 impl Log {
     pub(crate) fn start(self) -> Result<()> {
         let asked = std::env::var("HONGYAN_LOG").ok().filter(|level| !level.is_empty());
-        let level = asked.map_or(Ok(self.level), |level| level.parse()).context("HONGYAN_LOG")?;
+        let level = asked.map_or(Ok(self.level), level).map_err(anyhow::Error::msg).context("HONGYAN_LOG")?;
         let subscriber = tracing_subscriber::fmt()
             .with_max_level(level)
             .with_target(false)

@@ -1,7 +1,7 @@
 //! The file's sections, other than tenants and channels.
 
 use super::document::{Mistake, require};
-use super::values::{Listen, Pause, Secret, StoreUrl, Url, Wait};
+use super::values::{Level, Listen, Pause, Secret, StoreUrl, Url, Wait};
 use super::{Config, Shutdown, channel, tenant};
 use crate::gateway::Port;
 use crate::log::{self, Log};
@@ -18,7 +18,6 @@ use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU32;
 use std::path::Path;
-use tracing::level_filters::LevelFilter;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -81,7 +80,7 @@ struct ShutdownSection {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a section, headed [log]")]
 struct LogSection {
-    level: Option<Parsed<LevelFilter>>,
+    level: Option<Level>,
     format: Option<log::Format>,
 }
 
@@ -135,8 +134,7 @@ impl File {
         let (mut limits, mut shutdown, mut log) = (Limits::default(), Shutdown::default(), Log::default());
         given!(self.http => limits; connections, header_timeout, body_timeout, idle_timeout);
         given!(self.shutdown => shutdown; notice, timeout);
-        given!(self.log => log; format);
-        log.level = self.log.level.map_or(log.level, |level| level.0);
+        given!(self.log => log; level, format);
         Ok(Config {
             http,
             public_url: self.http.public_url.map(|url| url.0.trim_end_matches('/').into()),

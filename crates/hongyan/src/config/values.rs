@@ -11,6 +11,7 @@ use serde::Deserialize;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
+use tracing::level_filters::LevelFilter;
 
 /// Far enough for any setting, and near enough that no clock overflows.
 const LONGEST_WAIT: Duration = DAY.saturating_mul(36_500);
@@ -45,6 +46,7 @@ checked! {
     Secret(SecretString) from String: secret;
     Listen(SocketAddr) from String: listen;
     Url(String) from String: |url| normal_url(&url, None).map_err(|error| error.to_string());
+    Level(LevelFilter) from String: crate::log::level;
     Network(IpNet) from String: network;
     StoreUrl(PathBuf) from String: store_url;
 }
