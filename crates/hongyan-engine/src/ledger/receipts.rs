@@ -39,7 +39,7 @@ fn best_match(batch: &Batch, heard: &Heard, id: &str, candidates: &[MessageId]) 
     fitting.max()
 }
 
-/// Applies, parks or gives up on each. Returns one that has just come and fits nothing, if any.
+/// Applies, parks or gives up on each. Returns one that was parked and still fits nothing, if any.
 pub(super) fn apply(batch: &mut Batch, receipts: Vec<Pending>, known: &HashMap<Key, Candidates>) -> Option<Heard> {
     let (now, mut stray) = (batch.now, None);
     for Pending { heard, key, mut is_repeat } in receipts {
@@ -55,7 +55,8 @@ pub(super) fn apply(batch: &mut Batch, receipts: Vec<Pending>, known: &HashMap<K
                 }
                 is_repeat = true;
             }
-            None if heard.at == now => stray = Some(heard.clone()),
+            // One that has just come says little: its answer may be in this batch, or on its way.
+            None if heard.at != now && stray.is_none() => stray = Some(heard.clone()),
             None => {}
         }
         let (id, last) = (batch.ids.make(now), heard.at + batch.plan.settings.early_receipt_wait);
