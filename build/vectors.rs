@@ -7,21 +7,14 @@ use std::path::Path;
 fn main() {
     println!("cargo::rerun-if-env-changed=HONGYAN_VECTORS");
     println!("cargo::rustc-check-cfg=cfg(vectors)");
-    let Some(folder) = std::env::var_os("HONGYAN_VECTORS").filter(|folder| !folder.is_empty())
-    else {
+    let Some(folder) = std::env::var_os("HONGYAN_VECTORS").filter(|folder| !folder.is_empty()) else {
         return;
     };
     // Cargo runs this in `crates/NAME`, but a relative path is meant from the repository's root.
     let manifest = std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default();
-    let vectors = Path::new(&manifest)
-        .join("../..")
-        .join(folder)
-        .join("protocols/vectors");
+    let vectors = Path::new(&manifest).join("../..").join(folder).join("protocols/vectors");
     if vectors.is_dir() {
         println!("cargo::rustc-cfg=vectors");
-        println!(
-            "cargo::rustc-env=HONGYAN_VECTORS_FOLDER={}",
-            vectors.display()
-        );
+        println!("cargo::rustc-env=HONGYAN_VECTORS_FOLDER={}", vectors.display());
     }
 }

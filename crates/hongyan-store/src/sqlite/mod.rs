@@ -117,9 +117,7 @@ impl Shared {
 /// How many migrations the store has had.
 fn version(db: &Connection) -> Result<usize> {
     let number = |sql| db.query_row(sql, [], |row| row.get::<_, i32>(0));
-    if number("PRAGMA application_id")? != APPLICATION_ID
-        && number("SELECT count(*) FROM sqlite_schema")? > 0
-    {
+    if number("PRAGMA application_id")? != APPLICATION_ID && number("SELECT count(*) FROM sqlite_schema")? > 0 {
         return Err(Error::Foreign);
     }
     let found = number("PRAGMA user_version")?.unsigned_abs() as usize;
