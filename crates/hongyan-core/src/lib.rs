@@ -7,6 +7,7 @@ pub mod words;
 
 pub mod breaker;
 pub mod callback;
+pub mod cluster;
 pub mod event;
 pub mod example;
 pub mod hash;

@@ -10,6 +10,9 @@ const PAUSE: Duration = Duration::from_millis(250);
 /// A cut in the rate has doubled after this long, and is gone after four times as long.
 const RECOVERY: Duration = Duration::from_secs(4);
 
+/// Parts a second.
+const FIRST_GUESS: f64 = 8.0;
+
 #[derive(Clone, Debug)]
 pub struct Pacer {
     /// Parts a second.
@@ -62,8 +65,10 @@ impl Pacer {
         }
         self.roll(now);
         let shown = f64::from(self.accepted[0].max(self.accepted[1]));
-        let rate = self.rate(now).map_or(shown, |rate| rate.min(shown));
-        self.cut = Some((now, (0.85 * rate).max(1.0)));
+        let rate = self.rate(now).unwrap_or(f64::MAX);
+        // A link that has hardly been used has shown nothing, and comes down by halves.
+        let least = (rate / 2.0).clamp(1.0, FIRST_GUESS);
+        self.cut = Some((now, (0.85 * rate.min(shown)).max(least)));
     }
 
     fn roll(&mut self, now: Instant) {
@@ -115,11 +120,19 @@ mod tests {
 
     #[test]
     fn a_throttled_link_settles_near_what_the_carrier_allows() {
-        for allowed in [10, 1000] {
+        for allowed in [2, 10, 1000] {
             let (times, refused) = run(None, 60, |_| allowed);
             assert!(times.len() >= 60 * allowed * 8 / 10, "{allowed}: {}", times.len());
             assert!(refused < 60, "{allowed}: {refused} refused");
         }
+    }
+
+    #[test]
+    fn one_stray_refusal_does_not_bring_a_quiet_link_to_a_crawl() {
+        let now = Instant::now();
+        let mut pacer = Pacer::new(None, now);
+        pacer.throttled(now);
+        assert_eq!(pacer.rate(now), Some(FIRST_GUESS));
     }
 
     #[test]

@@ -6,6 +6,6 @@ mod api;
 mod problem;
 mod server;
 
-pub use api::{Context, Door, Payload};
+pub use api::{Context, Door, Payload, Reloaded, reload_route};
 pub use problem::Problem;
 pub use server::{Limits, Listener, Serving};

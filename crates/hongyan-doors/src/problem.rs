@@ -22,6 +22,7 @@ pub(crate) enum HttpCode {
     BodyTooLarge,
     HeadersTooLarge,
     Overloaded,
+    InvalidConfiguration,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -56,7 +57,9 @@ impl AnyCode {
             Engine(IdempotencyConflict | NotCancellable | NotReplayable) => StatusCode::CONFLICT,
             Engine(CursorExpired) => StatusCode::GONE,
             Http(BodyTooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
-            Engine(InvalidNumber | TooManyParts | InvalidCallbackUrl) => StatusCode::UNPROCESSABLE_ENTITY,
+            Http(InvalidConfiguration) | Engine(InvalidNumber | TooManyParts | InvalidCallbackUrl) => {
+                StatusCode::UNPROCESSABLE_ENTITY
+            }
             Engine(BacklogFull) => StatusCode::TOO_MANY_REQUESTS,
             Http(HeadersTooLarge) => StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
             Http(Overloaded) | Engine(Unavailable) => StatusCode::SERVICE_UNAVAILABLE,

@@ -1,19 +1,20 @@
 //! The handle that doors hold, and the order in which the engine starts and stops.
 
 use crate::intake::{Intake, limits};
-use crate::ledger::{self, Action, Change, Decisions, Desk, Messages};
+use crate::keeper::{self, Keeper};
+use crate::ledger::{self, Action, Change, Decisions, Desk, Messages, SlotNews};
 use crate::metrics::Metrics;
 use crate::plan::Plan;
 use crate::queries::Readers;
-use crate::{Accepted, Amendment, Code, Health, Refusal, Request, Settings, Tenant, WebhookKey, now, worker};
+use crate::{Accepted, Amendment, Code, Health, Refusal, Request, Settings, Tenant, WebhookKey, now};
 use hongyan_core::{Class, EventId, Message, MessageId, Name, Number, Record};
-use hongyan_store::Store;
+use hongyan_store::{Membership, Signal, Store};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use tokio::sync::watch;
-use tokio::task::JoinSet;
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 
 /// The part of the time for stopping that is kept for the last commits and goodbyes.
@@ -36,57 +37,87 @@ impl Scope<'_> {
 }
 
 pub struct Engine {
-    pub(crate) plan: Arc<Plan>,
     pub(crate) readers: Readers,
     desk: Arc<Desk>,
     metrics: Arc<Metrics>,
     stopping: AtomicBool,
     /// Set to the time by which links must give up waiting for answers.
-    drain: watch::Sender<Option<Instant>>,
-    workers: Mutex<JoinSet<()>>,
+    stop: watch::Sender<Option<Instant>>,
+    keeper: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Engine {
-    /// Recovers the store, then starts sending. It blocks meanwhile, and needs a tokio runtime.
-    pub fn start(settings: Settings, store: Arc<dyn Store>) -> hongyan_store::Result<Arc<Self>> {
-        let (plan, metrics) = (Arc::new(Plan::new(settings)), Arc::new(Metrics::new()));
-        let desk = ledger::start(plan.clone(), store.writer()?, metrics.clone())?;
-        let (drain, mut workers) = (watch::Sender::new(None), JoinSet::new());
-        for channel in plan.settings.channels.iter().cloned().map(Arc::new) {
-            for number in 1..=channel.connections {
-                let slot =
-                    worker::Slot { channel: channel.clone(), number, desk: desk.clone(), drain: drain.subscribe() };
-                workers.spawn(slot.supervise(store.clone(), metrics.clone()));
-            }
-        }
-        let (readers, workers) = (Readers::new(store), Mutex::new(workers));
-        Ok(Arc::new(Self { plan, readers, desk, metrics, stopping: false.into(), drain, workers }))
+    /// Joins the cluster and recovers the store, then starts sending.
+    pub async fn start(settings: Settings, store: Arc<dyn Store>) -> hongyan_store::Result<Arc<Self>> {
+        let start = tokio::task::spawn_blocking(move || {
+            let (plan, metrics) = (Arc::new(Plan::new(settings, None)), Arc::new(Metrics::new()));
+            let (takes_work, Membership { me, cluster, .. }) =
+                (plan.settings.roles.takes_work(), store.renew(&keeper::presence(&plan))?);
+            let cluster = SlotNews::Cluster { me, cluster: cluster.into() };
+            let desk =
+                ledger::start(plan, store.clone(), cluster, metrics.clone()).inspect_err(|_| drop(store.leave()))?;
+            let listener = desk.clone();
+            store.listen(Box::new(move |signal| match signal {
+                Signal::Work if takes_work => listener.tell(SlotNews::Work),
+                Signal::Work => {}
+                Signal::Cluster => listener.ring_keeper(),
+            }));
+            let stop = watch::Sender::new(None);
+            let keeper =
+                tokio::spawn(Keeper::new(store.clone(), desk.clone(), metrics.clone(), stop.subscribe()).run());
+            Ok(Arc::new(Self {
+                readers: Readers::new(store),
+                desk,
+                metrics,
+                stopping: false.into(),
+                stop,
+                keeper: Some(keeper).into(),
+            }))
+        });
+        start.await.map_err(|error| hongyan_store::Error::Failed(error.into()))?
+    }
+
+    /// Puts other tenants and channels in force. Links of channels that have not changed stay up;
+    /// the others drain first. The node keeps its secret, its name and its roles.
+    pub fn reload(&self, settings: Settings) {
+        self.desk.change_plan(|old| {
+            let Settings { secret, node_name, roles, .. } = &old.settings;
+            Plan::new(
+                Settings { secret: secret.clone(), node_name: node_name.clone(), roles: roles.clone(), ..settings },
+                Some(old),
+            )
+        });
+    }
+
+    /// Of the tenants, channels and routes in force.
+    pub fn digest(&self) -> String {
+        self.desk.plan().digest.clone()
     }
 
     pub fn authenticate(&self, api_key: &[u8]) -> Option<Arc<Tenant>> {
-        self.plan.authenticate(api_key).cloned()
+        self.desk.plan().authenticate(api_key).cloned()
     }
 
     pub fn tenant(&self, name: &str) -> Option<Arc<Tenant>> {
-        self.plan.tenant(name).cloned()
+        self.desk.plan().tenant(name).cloned()
     }
 
-    pub fn tenants(&self) -> &[Tenant] {
-        &self.plan.settings.tenants
+    pub fn tenants(&self) -> Vec<Tenant> {
+        self.desk.plan().settings.tenants.clone()
     }
 
     pub fn webhook_key(&self, tenant: &str) -> Option<WebhookKey> {
-        self.plan.webhook_key(tenant).cloned()
+        self.desk.plan().webhook_key(tenant).cloned()
     }
 
     /// Reads a number as a request's `to` is read.
     pub fn recipient(&self, to: &str) -> Result<Number, Refusal> {
-        self.plan.recipient(to)
+        self.desk.plan().recipient(to)
     }
 
     /// Returns once the message is on disk.
     pub async fn send(&self, tenant: &Tenant, request: Request) -> Result<Accepted, Refusal> {
-        let message = Intake { plan: &self.plan, tenant }.check(request, now())?;
+        let message = Intake { plan: &self.desk.plan(), tenant }.check(request, now())?.into();
         self.desk.accept(Messages::from_buf([message])).await?.remove(0)
     }
 
@@ -103,9 +134,11 @@ impl Engine {
                 format!("must hold from 1 to {}", limits::BATCH),
             ));
         }
-        let (intake, now, mut messages) = (Intake { plan: &self.plan, tenant }, now(), Messages::new());
-        let check =
-            |request: Result<Request, Refusal>| intake.check(request?, now).map(|message| messages.push(message));
+        let plan = self.desk.plan();
+        let (intake, now, mut messages) = (Intake { plan: &plan, tenant }, now(), Messages::new());
+        let check = |request: Result<Request, Refusal>| {
+            intake.check(request?, now).map(|message| messages.push(message.into()))
+        };
         let checked: Vec<_> = requests.into_iter().map(check).collect();
         let mut decisions =
             if messages.is_empty() { Decisions::new() } else { self.desk.accept(messages).await? }.into_iter();
@@ -124,10 +157,11 @@ impl Engine {
         if message.class == Class::Otp {
             return Err(Refusal::new(Code::NotReplayable, "a code is erased when its message ends; send a new one"));
         }
-        let Some(tenant) = self.plan.tenant(&message.tenant) else {
+        let plan = self.desk.plan();
+        let Some(tenant) = plan.tenant(&message.tenant) else {
             return Err(Refusal::new(Code::NotReplayable, "the message's tenant is no longer configured"));
         };
-        let amended = Intake { plan: &self.plan, tenant }.amend(Message::clone(&message), amendment)?;
+        let amended = Intake { plan: &plan, tenant }.amend(Message::clone(&message), amendment)?;
         let action = Action::Replay((amended != *message).then(|| amended.into()));
         self.desk.change(Change { id, tenant: scope.tenant(), action }).await
     }
@@ -183,13 +217,14 @@ impl Engine {
     pub async fn stop(&self, limit: Duration) -> bool {
         self.announce_stop();
         let deadline = Instant::now() + limit;
-        self.drain.send_replace(Some(deadline - limit.mul_f64(CLOSING_SHARE)));
-        let workers = std::mem::take(&mut *self.workers.lock());
-        let drained = timeout_at(deadline, workers.join_all()).await.is_ok();
-        self.desk.wind_down();
-        let ended = timeout_at(deadline, self.desk.ended()).await.is_ok();
+        self.stop.send_replace(Some(deadline - limit.mul_f64(CLOSING_SHARE)));
+        let keeper = self.keeper.lock().take();
+        let is_in_time = match keeper {
+            Some(keeper) => timeout_at(deadline, keeper).await.is_ok(),
+            None => true,
+        };
         self.desk.halt();
-        drained && ended
+        is_in_time
     }
 }
 

@@ -199,7 +199,7 @@ impl Intake<'_> {
         let [from, tag, reference, metadata, callback_url] =
             [from, tag, reference, metadata, callback_url].map(|field| field.as_deref().map(str::as_bytes));
         let [send_at, ttl] = [*send_at, ttl.map(|ttl| Time(0) + ttl)].map(|time| time.map(|time| time.0.to_le_bytes()));
-        self.plan.secret.request_digest(&[
+        self.plan.secret.digest(&[
             Some(&to.digits().to_le_bytes()),
             Some(class.as_str().as_bytes()),
             Some(text.as_bytes()),

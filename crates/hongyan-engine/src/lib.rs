@@ -6,21 +6,26 @@
 mod engine;
 mod health;
 mod intake;
+mod keeper;
 mod ledger;
 mod metrics;
 mod plan;
 mod queries;
 mod refusal;
+mod roles;
 mod secret;
 mod settings;
 mod webhook;
 mod worker;
 
 pub use engine::{Engine, Scope};
-pub use health::{BacklogHealth, ChannelHealth, ChannelState, Health, StoreHealth};
+pub use health::{BacklogHealth, ChannelHealth, Health, NodeHealth, StoreHealth};
+pub use hongyan_core::cluster::ChannelState;
 pub use hongyan_store::{DeadEvent, Event, Page, Search, Unmatched};
 pub use intake::{Accepted, Amendment, Request, limits};
 pub use refusal::{Code, Refusal};
+pub use roles::{Roles, RolesError};
+pub use secret::secret_check;
 pub use settings::{ChannelSettings, Posted, Settings, Tenant};
 pub use webhook::{WebhookKey, WebhookKeyError};
 

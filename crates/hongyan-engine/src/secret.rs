@@ -1,12 +1,17 @@
 //! The uses of the store's secret, each under a key of its own.
 
 use crate::WebhookKey;
+use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use aws_lc_rs::hmac::{self, HMAC_SHA256};
+use aws_lc_rs::rand::{SecureRandom, SystemRandom};
 use hongyan_core::Text;
-use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
-use ring::hmac::{self, HMAC_SHA256};
-use ring::rand::{SecureRandom, SystemRandom};
 use secrecy::{ExposeSecret, SecretString};
 use std::borrow::Cow;
+
+/// Lets a store tell whether two nodes have the same secret, without learning it.
+pub fn secret_check(secret: &SecretString) -> [u8; 16] {
+    Secret::new(secret).digest(&[Some(b"secret check")])
+}
 
 pub(crate) struct Secret {
     requests: hmac::Key,
@@ -27,7 +32,7 @@ impl Secret {
     }
 
     /// Keyed, because a plain digest of a request would give its six-digit code away.
-    pub(crate) fn request_digest(&self, fields: &[Option<&[u8]>]) -> [u8; 16] {
+    pub(crate) fn digest(&self, fields: &[Option<&[u8]>]) -> [u8; 16] {
         let mut bytes = Vec::with_capacity(512);
         for field in fields {
             bytes.extend(field.map_or(u32::MAX, |field| field.len() as u32).to_le_bytes());
@@ -81,7 +86,7 @@ mod tests {
 
     #[test]
     fn a_digest_depends_on_the_secret_and_on_where_fields_end() {
-        let digest = |secret: &str, fields: &[Option<&[u8]>]| Secret::new(&secret.into()).request_digest(fields);
+        let digest = |secret: &str, fields: &[Option<&[u8]>]| Secret::new(&secret.into()).digest(fields);
         assert_ne!(digest("one", &[Some(b"a")]), digest("two", &[Some(b"a")]));
         assert_ne!(digest("one", &[Some(b"a"), None]), digest("one", &[None, Some(b"a")]));
         assert_ne!(digest("one", &[Some(b"")]), digest("one", &[None]));

@@ -1,6 +1,6 @@
 //! What the operator decides, already checked.
 
-use crate::WebhookKey;
+use crate::{Roles, WebhookKey};
 use hongyan_channels::Channel;
 use hongyan_core::number::Region;
 use hongyan_core::policy::{ClassPolicy, WebhookPolicy};
@@ -17,6 +17,11 @@ use std::time::Duration;
 pub struct Settings {
     /// Keys the stored digests and codes, and the webhook secrets that are not given.
     pub secret: SecretString,
+    pub node_name: String,
+    pub roles: Roles,
+    /// All that the file says of tenants, channels and routes, in a form that is the same on every
+    /// node that has the same. It may hold secrets, and is only ever shown as a keyed digest.
+    pub source: SecretString,
     pub default_region: Option<Region>,
     pub retention: Duration,
     /// In the order of [`Class::ALL`].
@@ -36,6 +41,9 @@ impl Settings {
     pub fn new(secret: SecretString) -> Self {
         Self {
             secret,
+            node_name: String::new(),
+            roles: Roles::default(),
+            source: SecretString::default(),
             default_region: None,
             retention: 180 * DAY,
             classes: std::array::from_fn(|at| ClassPolicy::default_for(Class::ALL[at])),
@@ -93,6 +101,8 @@ pub enum Posted {
 #[derive(Clone)]
 pub struct ChannelSettings {
     pub name: Name,
+    /// All that the file says of it. A reload leaves its links alone while this stays the same.
+    pub source: SecretString,
     pub channel: Arc<dyn Channel>,
     /// The channel's own sender, which every tenant may name.
     pub sender: Option<Name>,
@@ -114,6 +124,7 @@ impl ChannelSettings {
     pub fn new(name: Name, channel: Arc<dyn Channel>) -> Self {
         Self {
             name,
+            source: SecretString::default(),
             channel,
             sender: None,
             connections: 1,

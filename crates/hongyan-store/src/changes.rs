@@ -3,7 +3,7 @@
 use crate::{Key, Tallies};
 use hongyan_core::callback::Endpoint;
 use hongyan_core::inbound::{Assembly, Inbound};
-use hongyan_core::progress::Stage;
+use hongyan_core::progress::{Stage, Term};
 use hongyan_core::traffic::Receipt;
 use hongyan_core::{EventId, InboundId, Lane, MessageId, Name, Record, Status, Text, Time};
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,8 @@ pub struct Changes {
     pub parked: Vec<Parked>,
     pub inbound: Vec<Received>,
     pub unmatched: Vec<Unmatched>,
+    /// Leases that end. What is still claimed under them becomes an [orphan](crate::Writer::orphans).
+    pub released: Vec<Term>,
     /// Write something of the size of a busy commit, to learn whether the store has recovered.
     pub probe: bool,
 }
@@ -112,6 +114,17 @@ pub enum PostState {
     Dead,
 }
 
+impl PostState {
+    /// As the outbox's `due` column has it.
+    pub(crate) fn due(self) -> Option<i64> {
+        match self {
+            Self::Held => None,
+            Self::Waiting(due) => Some(due.0),
+            Self::Dead => Some(i64::MAX),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct PostChange {
     pub post: Post,
@@ -170,9 +183,9 @@ pub struct Received {
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        let Self { messages, set_aside, events, posts, unparked, parked, inbound, unmatched, probe } = self;
+        let Self { messages, set_aside, events, posts, unparked, parked, inbound, unmatched, released, probe } = self;
         let count = messages.len() + set_aside.len() + events.len() + posts.len();
-        count + unparked.len() + parked.len() + inbound.len() + unmatched.len() == 0 && !probe
+        count + unparked.len() + parked.len() + inbound.len() + unmatched.len() + released.len() == 0 && !probe
     }
 
     /// By how much these changes move the tallies, apart from those of events.
@@ -188,6 +201,17 @@ impl Changes {
 }
 
 impl Tallies {
+    pub(crate) fn from_array(
+        [awaiting_retry, failed, waiting_events, dead_events, unmatched_receipts]: [i64; 5],
+    ) -> Self {
+        Self { awaiting_retry, failed, waiting_events, dead_events, unmatched_receipts }
+    }
+
+    /// In the order of the table's columns.
+    pub(crate) fn to_array(self) -> [i64; 5] {
+        [self.awaiting_retry, self.failed, self.waiting_events, self.dead_events, self.unmatched_receipts]
+    }
+
     /// Counts a change that took effect.
     pub(crate) fn count(&mut self, change: &PostChange) {
         for (state, step) in [(change.before, -1), (change.after, 1)] {

@@ -2,10 +2,12 @@
 
 use crate::{Changes, DeadEvent, EventPage, Key, Page, Parked, Post, Result, Search, Unmatched};
 use hongyan_core::callback::Endpoint;
+use hongyan_core::cluster::{Cluster, Presence};
 use hongyan_core::id::IdSource;
 use hongyan_core::progress::Term;
 use hongyan_core::{EventId, Lane, MessageId, Name, Record, Time};
 use smallvec::SmallVec;
+use std::time::Duration;
 
 pub trait Store: Send + Sync {
     /// The node's one writer.
@@ -14,21 +16,52 @@ pub trait Store: Send + Sync {
     /// Sees whatever was committed before each call, and never holds up the writer.
     fn reader(&self) -> Result<Box<dyn Reader>>;
 
-    /// Takes the lease on a connection slot, unless it is held.
+    /// Joins the cluster or renews this node's lease, publishes its presence, and clears away
+    /// nodes whose lease has run out. It comes before any other use of the store.
+    fn renew(&self, presence: &Presence) -> Result<Membership>;
+
+    /// Takes the lease on a slot, unless it is held. It lasts as long as the node's, or until a
+    /// commit [releases](Changes::released) it.
     fn acquire(&self, slot: &str) -> Result<Option<Term>>;
 
-    /// Ends a lease. What is still claimed under it becomes an [orphan](Writer::orphans).
-    fn release(&self, term: Term) -> Result<()>;
+    /// Ends this node's lease, and with it all that it holds.
+    fn leave(&self) -> Result<()>;
+
+    /// Tells the other nodes, without waiting. A signal may be lost, so it only saves time.
+    fn signal(&self, _: Signal) {}
+
+    /// Has `hear` called with other nodes' signals.
+    fn listen(&self, _hear: Box<dyn Fn(Signal) + Send>) {}
+
+    /// Starts, without waiting, the upkeep that one node does for all.
+    fn tidy(&self) {}
+}
+
+#[derive(Clone, Debug)]
+pub struct Membership {
+    pub me: Term,
+    /// How long the lease is safe, from before the call. Absent: for ever.
+    pub lasts: Option<Duration>,
+    pub cluster: Cluster,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// There is work in a lane or the outbox.
+    Work,
+    /// A node, a lease or a channel's state has changed.
+    Cluster,
 }
 
 /// One transaction at a time: `begin`, reads, then `commit`, or `abort` after any error.
 ///
 /// Whatever a read returns stays unchanged by others until the transaction ends.
 pub trait Writer: Send {
-    /// Makes ids above every one that is stored.
+    /// Makes ids above every one that is stored, and apart from other nodes' while the term lasts.
     fn ids(&mut self) -> Result<IdSource>;
 
-    fn begin(&mut self) -> Result<()>;
+    /// Returns the node's term. The commit fails if that has ended.
+    fn begin(&mut self) -> Result<Term>;
 
     /// For each key, the newest messages that may have it. Keys are hashes: the caller checks.
     fn find(&mut self, keys: &[Key], now: Time) -> Result<Vec<Candidates>>;
@@ -57,7 +90,8 @@ pub trait Writer: Send {
     fn dead(&mut self, tenant: &str, only: Option<EventId>, limit: usize) -> Result<Vec<Post>>;
 
     /// Deletes a small slice of what was made before `cutoff`, sparing live messages and events
-    /// that are still to be posted. Returns whether there is more.
+    /// that are still to be posted. Returns whether there is more. It comes first in its
+    /// transaction.
     fn purge(&mut self, cutoff: Time) -> Result<bool>;
 
     fn survey(&mut self) -> Result<Survey>;

@@ -2,7 +2,7 @@
 
 use hongyan_core::hash::stable_hash;
 use hongyan_core::message::KEY_LIFETIME;
-use hongyan_core::progress::comparable_id;
+use hongyan_core::progress::{Progress, comparable_id};
 use hongyan_core::time::DAY;
 use hongyan_core::{Message, Number};
 use serde::{Deserialize, Serialize};
@@ -46,11 +46,22 @@ impl Key {
         Self::new(SEARCH, &[b"events", tenant.as_bytes()])
     }
 
+    pub fn of_request(message: &Message) -> Option<Self> {
+        message.idempotency.as_ref().map(|it| Self::idempotency(&message.tenant, &it.key))
+    }
+
+    pub(crate) fn of_parts(progress: &Progress) -> impl Iterator<Item = Self> {
+        progress.carrier_ids().map(|(account, id)| Self::carrier_id(account, id))
+    }
+
     /// The keys that a message has from the start.
     pub(crate) fn of(message: &Message) -> impl Iterator<Item = Self> {
-        let idempotency = message.idempotency.as_ref().map(|it| Self::idempotency(&message.tenant, &it.key));
         let reference = message.reference.as_deref().map(Self::reference);
-        [Some(Self::recipient(message.to)), reference, idempotency].into_iter().flatten()
+        [Some(Self::recipient(message.to)), reference, Self::of_request(message)].into_iter().flatten()
+    }
+
+    pub(crate) fn is_idempotency(self) -> bool {
+        self.0 & 3 == IDEMPOTENCY
     }
 
     /// For a key that the writer looks up, how far back it needs to look.

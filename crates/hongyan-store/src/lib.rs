@@ -3,17 +3,22 @@
 //! A back end only reads and writes. What a change means is decided in `hongyan-core`.
 
 mod changes;
+mod copy;
 mod error;
+mod filed;
 mod interface;
 mod key;
+mod postgres;
 mod query;
 mod sqlite;
 #[cfg(test)]
 mod suite;
 
 pub use changes::*;
+pub use copy::{Counts, copy};
 pub use error::{Error, Result};
 pub use interface::*;
 pub use key::Key;
+pub use postgres::Postgres;
 pub use query::*;
 pub use sqlite::Sqlite;

@@ -2,10 +2,13 @@
 
 use crate::config::Config;
 use crate::secrets;
+use crate::store::{Location, secret_file};
 use crate::terminal::{harmless, say};
 use anyhow::{Context, Result, anyhow, ensure};
 use hongyan_core::message::KEY_LIFETIME;
-use hongyan_store::Sqlite;
+use hongyan_engine::secret_check;
+use hongyan_store::{Postgres, Sqlite};
+use secrecy::ExposeSecret;
 use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path};
@@ -31,22 +34,43 @@ impl Report {
             Err(error) => line("FAULT", subject, &format!("{error:#}")),
         }
     }
+
+    /// Returns whether a gateway is running on it.
+    fn add_store(&mut self, name: impl std::fmt::Display, state: Result<StoreState>) -> Result<bool> {
+        let is_running = matches!(state, Ok(StoreState::InUse));
+        self.add("store", state.map(|state| format!("{name} {}", state.words()))).map(|()| is_running)
+    }
+}
+
+fn check_sqlite(path: &Path, has_secret: bool, report: &mut Report) -> Result<bool> {
+    let is_running = report.add_store(path.display(), check_store(path))?;
+    report.add("store's folder", check_folder(path))?;
+    let file = secret_file(path);
+    if !has_secret && file.exists() {
+        report.add("store's secret", secrets::read(&file).map(|_| format!("is in {}", file.display())))?;
+    }
+    Ok(is_running)
 }
 
 pub(crate) async fn run(file: &Path) -> Result<()> {
     let (config, mut report) = (Config::read(file)?, Report::default());
     report.add("configuration", Ok(format!("{} is valid", file.display())))?;
 
-    let store = check_store(&config.store);
-    let is_running = matches!(store, Ok(StoreState::InUse));
-    report.add("store", store.map(|state| format!("{} {}", config.store.display(), state.words())))?;
-    report.add("store's folder", check_folder(&config.store))?;
-    if config.secret.is_none() && config.secret_file().exists() {
-        report.add(
-            "store's secret",
-            secrets::read(&config.secret_file()).map(|_| format!("is in {}", config.secret_file().display())),
-        )?;
-    }
+    let is_running = match &config.store {
+        Location::Sqlite(path) => check_sqlite(path, config.secret.is_some(), &mut report)?,
+        Location::Postgres(url) => {
+            let secret = secret_check(config.secret.as_ref().context("PostgreSQL needs store.secret")?);
+            let state =
+                tokio::task::block_in_place(|| Postgres::check(url.expose_secret(), &secret)).map(
+                    |nodes| match nodes {
+                        None => StoreState::New,
+                        Some(0) => StoreState::Usable,
+                        Some(_) => StoreState::InUse,
+                    },
+                );
+            report.add_store("in PostgreSQL, it", state.map_err(Into::into))?
+        }
+    };
 
     // Both are held at once, as they will be.
     let mut held = Vec::new();

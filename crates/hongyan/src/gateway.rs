@@ -2,15 +2,17 @@
 
 use crate::config::{Config, Shutdown};
 use crate::process::{self, Signals, Stop};
-use crate::secrets;
+use crate::reload::Reloader;
+use crate::store::{self, Location};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use axum::Router;
 use hongyan_core::reading::Period;
 use hongyan_doors::{Door, Listener, Serving};
-use hongyan_engine::{Engine, Settings};
-use hongyan_store::Sqlite;
+use hongyan_engine::{Engine, Roles, Settings};
+use tokio::task::block_in_place;
+
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,14 +22,26 @@ pub(crate) struct Gateway {
     pub admin_address: SocketAddr,
     public: Serving,
     admin: Serving,
+    reloader: Arc<Reloader>,
     shutdown: Shutdown,
     signals: Signals,
 }
 
-pub(crate) async fn serve(file: &Path) -> Result<()> {
-    let config = Config::read(file)?;
+pub(crate) async fn serve(file: &Path, roles: Roles) -> Result<()> {
+    let mut config = Config::read(file)?;
     config.log.start()?;
-    Gateway::start(config, Router::new())?.run().await
+    ensure!(
+        roles == Roles::default() || matches!(config.store, Location::Postgres(_)),
+        "--roles needs PostgreSQL: a SQLite store has one node, which must do everything"
+    );
+    for name in roles.channels.iter().flatten() {
+        ensure!(
+            config.engine.channels.iter().any(|channel| channel.name == *name),
+            "--roles: there is no channel {name:?}"
+        );
+    }
+    config.engine.roles = roles;
+    Gateway::start(config, Some(file.into()), Router::new()).await?.run().await
 }
 
 /// A listener's address, and how its user can choose another.
@@ -47,15 +61,20 @@ impl Port {
 
 impl Gateway {
     /// `extra` routes are served on the admin listener, without the token.
-    pub(crate) fn start(config: Config, extra: Router<Arc<hongyan_doors::Context>>) -> Result<Self> {
+    pub(crate) async fn start(
+        config: Config,
+        file: Option<PathBuf>,
+        extra: Router<Arc<hongyan_doors::Context>>,
+    ) -> Result<Self> {
         let (signals, open_files) = (Signals::catch()?, process::raise_open_files());
-        // The store's lock comes first, so that a second process is told the real reason.
-        let store = Sqlite::open(&config.store).map_err(|error| anyhow!("cannot open the store: {error}"))?;
-        let secret = config.secret.clone().map_or_else(|| secrets::kept_in(&config.secret_file()), Ok)?;
+        // The store comes first, so that a second process on one file is told the real reason.
+        let (store, secret) =
+            block_in_place(|| store::open(&config.store, config.secret)).context("cannot open the store")?;
         // The ports come before the engine, so that a start which fails has sent nothing.
-        let (public, admin) = (config.http.bind()?, config.admin.bind()?);
-        let engine = Engine::start(Settings { secret, ..config.engine }, Arc::new(store))
-            .with_context(|| format!("cannot use the store {}", config.store.display()))?;
+        let (public, admin, has_doors) = (config.http.bind()?, config.admin.bind()?, config.engine.roles.doors);
+        let settings = Settings { secret, node_name: process::node_name(), ..config.engine };
+        let engine = Engine::start(settings, store).await.context("cannot use the store")?;
+        let reloader = Arc::new(Reloader::new(file, engine.clone(), config.fixed));
 
         let mut limits = config.limits;
         // Clients must not take the files that the store, the links and the webhooks need.
@@ -65,23 +84,30 @@ impl Gateway {
             limits.connections = room;
         }
         let (public_address, admin_address) = (public.address(), admin.address());
-        let public = Door::public(engine.clone(), limits, config.public_url.as_deref()).open(public);
+        let door = match has_doors {
+            true => Door::public(engine.clone(), limits, config.public_url.as_deref()),
+            false => Door::probes(engine.clone(), limits),
+        };
+        let (public, reloading) = (door.open(public), reloader.clone());
+        let extra = extra.merge(hongyan_doors::reload_route(move || reloading.reload()));
         let admin_limits = hongyan_doors::Limits { connections: limits.connections.min(room / 4), ..limits };
         let admin = Door::admin(engine.clone(), admin_limits, config.admin_token, extra).open(admin);
         tracing::info!(version = env!("CARGO_PKG_VERSION"), http = %public_address, admin = %admin_address, "listening");
-        Ok(Self { engine, public_address, admin_address, public, admin, shutdown: config.shutdown, signals })
+        Ok(Self { engine, public_address, admin_address, public, admin, reloader, shutdown: config.shutdown, signals })
     }
 
     /// Serves until a signal comes.
     pub(crate) async fn run(self) -> Result<()> {
-        let Self { engine, public, admin, shutdown, mut signals, .. } = self;
+        let Self { engine, public, admin, reloader, shutdown, mut signals, .. } = self;
+        // It logs how it went.
+        let reload = || drop(block_in_place(|| reloader.reload()));
         let notice = tokio::select! {
-            stop = signals.stop() => if stop == Stop::Terminate { shutdown.notice } else { Duration::ZERO },
+            stop = signals.stop(reload) => if stop == Stop::Terminate { shutdown.notice } else { Duration::ZERO },
             () = engine.ended() => bail!("the engine broke down; what it had acknowledged is on disk, so start it again"),
         };
         tokio::select! {
             stopped = stop(&engine, public, admin, Shutdown { notice, ..shutdown }) => stopped,
-            _ = signals.stop() => bail!("a second signal ended the stop; parts that were on the wire are in doubt"),
+            _ = signals.stop(|| {}) => bail!("a second signal ended the stop; parts that were on the wire are in doubt"),
         }
     }
 }

@@ -7,9 +7,11 @@ mod gateway;
 mod init;
 mod log;
 mod process;
+mod reload;
 mod sandbox;
 mod secrets;
 mod simulate;
+mod store;
 mod terminal;
 
 use anyhow::Result;
@@ -29,6 +31,9 @@ enum Command {
     Serve {
         #[command(flatten)]
         file: File,
+        /// On PostgreSQL, run only some of: doors, channels, channels:NAME, background
+        #[arg(long, value_name = "LIST", default_value = "all", conflicts_with = "sandbox")]
+        roles: hongyan_engine::Roles,
         #[command(flatten)]
         sandbox: sandbox::Options,
     },
@@ -43,12 +48,30 @@ enum Command {
     /// Run a carrier to test against
     #[command(subcommand)]
     Simulate(Simulated),
+    /// Back up the store, or move it to PostgreSQL
+    Store {
+        #[command(flatten)]
+        file: File,
+        #[command(subcommand)]
+        command: StoreCommand,
+    },
+}
+
+#[derive(Subcommand)]
+enum StoreCommand {
+    /// Write a consistent copy of a SQLite store, which may be in use
+    Backup {
+        #[arg(value_name = "FILE")]
+        to: PathBuf,
+    },
+    /// Copy a SQLite store that is not in use into an empty PostgreSQL database
+    Copy { url: String },
 }
 
 #[derive(Args)]
 struct File {
     /// The configuration file
-    #[arg(long, short, value_name = "FILE", default_value = "hongyan.toml")]
+    #[arg(long, short, global = true, value_name = "FILE", default_value = "hongyan.toml")]
     config: PathBuf,
 }
 
@@ -61,7 +84,9 @@ enum Simulated {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Serve { sandbox, .. } if sandbox.sandbox => process::run(sandbox::serve(sandbox)),
-        Command::Serve { file, .. } => process::run(gateway::serve(&file.config)),
+        Command::Serve { file, roles, .. } => process::run(gateway::serve(&file.config, roles)),
+        Command::Store { file, command: StoreCommand::Backup { to } } => store::backup(&file.config, &to),
+        Command::Store { file, command: StoreCommand::Copy { url } } => store::copy(&file.config, url),
         Command::Init(file) => init::run(&file.config),
         Command::Check(file) => process::run(check::run(&file.config)),
         Command::Send(send) => send.run(),

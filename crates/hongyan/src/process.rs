@@ -18,6 +18,11 @@ pub(crate) fn run(work: impl Future<Output = Result<()>>) -> Result<()> {
     result
 }
 
+/// The host and the process, which tell this node from the others.
+pub(crate) fn node_name() -> String {
+    format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id())
+}
+
 /// Takes all the open files that the system allows, and says how many that is.
 pub(crate) fn raise_open_files() -> u64 {
     let limit = getrlimit(Resource::Nofile);
@@ -50,12 +55,13 @@ impl Signals {
         })
     }
 
-    pub(crate) async fn stop(&mut self) -> Stop {
+    /// Calls `hang_up` for each SIGHUP until then.
+    pub(crate) async fn stop(&mut self, hang_up: impl Fn()) -> Stop {
         loop {
             tokio::select! {
                 _ = self.terminate.recv() => return Stop::Terminate,
                 _ = self.interrupt.recv() => return Stop::Interrupt,
-                _ = self.hang_up.recv() => tracing::warn!("SIGHUP is ignored; reloading the configuration needs a restart"),
+                _ = self.hang_up.recv() => hang_up(),
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Making secrets, and keeping them in files that only their owner reads.
 
 use anyhow::{Context, Result, ensure};
-use ring::rand::{SecureRandom, SystemRandom};
+use aws_lc_rs::rand::{SecureRandom, SystemRandom};
 use secrecy::SecretString;
 use std::fs::{self, File};
 use std::io::{self, Write};

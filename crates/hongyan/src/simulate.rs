@@ -138,7 +138,7 @@ pub(crate) async fn smpp(Options { listen, account, password, quiet, seed, fault
         sandbox::narrate(sandbox::failing_numbers(), simulator.watch());
     }
     tracing::info!(smpp = %simulator.address(), "listening");
-    signals.stop().await;
+    signals.stop(|| {}).await;
     let hongyan_sim::Counts { submits, accepted, throttled, refused, texts, binds, .. } = simulator.counts();
     tracing::info!(submits, accepted, throttled, refused, texts, binds, "stopped");
     Ok(())

@@ -104,10 +104,8 @@ impl Tls<'_> {
                 format!("cannot be set up: {error}; install the system's certificates or set `ca_file`"),
             )
         };
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far smaller to build")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let builder =
-            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(unusable)?;
+        let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let builder = builder.with_safe_default_protocol_versions().map_err(unusable)?;
         let builder = match self.ca_file {
             Some(path) => builder.with_root_certificates(read_roots(path)?),
             None => builder.with_platform_verifier().map_err(unusable)?,

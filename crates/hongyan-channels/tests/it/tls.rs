@@ -28,8 +28,13 @@ async fn relay(carrier: &Simulator) -> (SmppSettings, NamedTempFile) {
     let ((issuer, ca_file), key) = (authority(), KeyPair::generate().unwrap());
     let certificate = CertificateParams::new([NAME.into()]).unwrap().signed_by(&key, &issuer).unwrap();
     let key = key.serialize_der().try_into().unwrap();
-    #[allow(deprecated, reason = "ring is the only provider that is built")]
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate.into()], key);
+
+    let builder = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let config = builder
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.into()], key);
     let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
     let listener = TcpListener::bind(ANY_PORT).await.unwrap();
     let (front, back) = (listener.local_addr().unwrap(), carrier.address());

@@ -272,6 +272,27 @@ impl Progress {
         Some(attempt)
     }
 
+    /// Keeps as evidence what a link heard after its lease had ended. It decides nothing, since the
+    /// message has another owner by now.
+    pub fn note_late(&mut self, answer: &Answer, now: Time) {
+        let raw = match &answer.outcome {
+            Outcome::Accepted { carrier_id } => format!("accepted as {carrier_id}").into(),
+            other => match other.raw() {
+                Some(raw) => raw.clone(),
+                None => return,
+            },
+        };
+        let entry = self.note(Step::LateAnswer, now);
+        (entry.attempt, entry.part, entry.raw) = (Some(answer.attempt), Some(answer.index), Some(raw));
+    }
+
+    /// The account and the carrier's id of each part for which a receipt may come.
+    pub fn carrier_ids(&self) -> impl Iterator<Item = (&Name, &Name)> {
+        let reported = self.attempts.iter().filter(|attempt| attempt.receipts.is_some());
+        reported
+            .flat_map(|attempt| attempt.parts.iter().filter_map(|part| Some((&attempt.account, part.carrier_id()?))))
+    }
+
     /// Takes a message back from a link that will never answer, giving its open parts this outcome.
     pub fn take_back(&mut self, outcome: &Outcome, circumstances: &Circumstances) -> Option<Attempt> {
         let last = self.attempts.last()?;

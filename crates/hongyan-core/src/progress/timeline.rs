@@ -33,6 +33,8 @@ words! {
         Replay = "replay",
         /// The gateway could not make an attempt.
         Abandon = "abandon",
+        /// An answer that came to a node which had lost its lease.
+        LateAnswer = "late_answer",
     }
 }
 

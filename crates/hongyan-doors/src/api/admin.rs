@@ -6,10 +6,11 @@ use super::page::{Cursor, Limit, List};
 use super::view::Receipt;
 use super::{Answer, Shared, json};
 use crate::Problem;
+use crate::problem::HttpCode;
 use axum::Router;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use hongyan_engine::{ChannelState, Code, Health, Unmatched};
 use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
@@ -22,8 +23,32 @@ pub(super) fn routes() -> Router<Shared> {
         .route("/metrics", get(metrics))
         .route("/health", get(health))
         .route("/admin/v1/channels", get(channels))
+        .route("/admin/v1/nodes", get(nodes))
         .route("/admin/v1/tenants/{name}", get(tenant))
         .route("/admin/v1/receipts/unmatched", get(unmatched_receipts))
+}
+
+#[derive(Serialize)]
+pub struct Reloaded {
+    /// Of the tenants, channels and routes now in force.
+    pub digest: String,
+    /// Settings that have changed and are not in force.
+    pub needs_restart: Vec<&'static str>,
+}
+
+/// For the admin listener, behind its token. `reload` may block, and fails with the file's mistake.
+pub fn reload_route(reload: impl Fn() -> Result<Reloaded, String> + Clone + Send + Sync + 'static) -> Router<Shared> {
+    let handler = async move |_: Caller| -> Answer {
+        let result = tokio::task::spawn_blocking(reload)
+            .await
+            .map_err(|error| Problem::new(Code::Unavailable, error.to_string()))?;
+        Ok(json(StatusCode::OK, &result.map_err(|mistake| Problem::new(HttpCode::InvalidConfiguration, mistake))?))
+    };
+    Router::new().route("/admin/v1/reload", post(handler))
+}
+
+async fn nodes(State(context): State<Shared>, _: Caller) -> Response {
+    json(StatusCode::OK, &List::new(context.engine.health().nodes, None))
 }
 
 async fn metrics(State(context): State<Shared>) -> Response {
@@ -40,10 +65,11 @@ async fn health(State(context): State<Shared>, _: Caller) -> Response {
     }
 
     let health = context.engine.health();
-    let is_whole = health
-        .channels
-        .iter()
-        .all(|channel| channel.state == ChannelState::Up && channel.links_up == channel.connections);
+    let is_whole = health.warnings.is_empty()
+        && health
+            .channels
+            .iter()
+            .all(|channel| channel.state == ChannelState::Up && channel.links_up == channel.connections);
     let status = match (health.store.ok && context.engine.is_live(), context.engine.is_ready(), is_whole) {
         (false, ..) => "down",
         (_, false, _) => "stopping",

@@ -133,7 +133,7 @@ struct Replayed {
 async fn replay(context: &Context, caller: Caller, only: Option<EventId>) -> Answer {
     let tenants = match &caller {
         Caller::Tenant(tenant) => std::slice::from_ref(&**tenant),
-        Caller::Operator => context.engine.tenants(),
+        Caller::Operator => &context.engine.tenants(),
     };
     let (mut replayed, mut missing) = (0, None);
     for tenant in tenants {

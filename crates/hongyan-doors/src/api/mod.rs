@@ -14,6 +14,7 @@ mod send;
 mod tests;
 mod view;
 
+pub use admin::{Reloaded, reload_route};
 pub use payload::Payload;
 
 use crate::problem::{HttpCode, Problem};
@@ -71,8 +72,11 @@ fn public_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(send::send))
         .routes(routes!(send::send_batch))
         .routes(routes!(events::events))
-        .routes(routes!(probes::livez))
-        .routes(routes!(probes::readyz))
+        .merge(probe_routes())
+}
+
+fn probe_routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::default().routes(routes!(probes::livez)).routes(routes!(probes::readyz))
 }
 
 impl Door {
@@ -82,6 +86,11 @@ impl Door {
         let description = bytes::Bytes::from(openapi::describe(routes, public_url));
         let router = router.route("/openapi.json", get(([(CONTENT_TYPE, JSON)], description)));
         Self::new(router, engine, Access::Tenants, limits)
+    }
+
+    /// For a node that takes no requests, and must still answer its supervisor.
+    pub fn probes(engine: Arc<Engine>, limits: Limits) -> Self {
+        Self::new(probe_routes().into(), engine, Access::Operator(None), limits)
     }
 
     /// For the operator. The token does not guard the `extra` routes.

@@ -16,7 +16,7 @@ struct Gateway {
     _folder: tempfile::TempDir,
 }
 
-fn gateway(token: Option<&str>) -> Gateway {
+async fn gateway(token: Option<&str>) -> Gateway {
     let folder = tempfile::tempdir().unwrap();
     let tenant = |name: &str| Tenant { api_keys: vec![format!("key-of-{name}").into()], ..Tenant::new(name.into()) };
     let settings = Settings {
@@ -25,7 +25,7 @@ fn gateway(token: Option<&str>) -> Gateway {
         ..Settings::new("made up".into())
     };
     let store = hongyan_store::Sqlite::open(&folder.path().join("store.db")).unwrap();
-    let engine = Engine::start(settings, Arc::new(store)).unwrap();
+    let engine = Engine::start(settings, Arc::new(store)).await.unwrap();
     Gateway {
         public: Door::public(engine.clone(), Limits::default(), Some("https://sms.example.com")),
         admin: Door::admin(engine, Limits::default(), token.map(Into::into), Router::new()),
@@ -61,7 +61,7 @@ impl Door {
 
 #[tokio::test]
 async fn a_bad_request_names_its_field_and_never_repeats_a_value() {
-    let gateway = gateway(None);
+    let gateway = gateway(None).await;
     for (line, body, status, code, field) in [
         ("POST /v1/messages", r#"{"to":"13800000001","text":"hush""#, 400, "invalid_json", None),
         ("POST /v1/messages", r#"["13800000001","hush"]"#, 400, "invalid_json", None),
@@ -102,14 +102,14 @@ async fn a_bad_request_names_its_field_and_never_repeats_a_value() {
 
 #[tokio::test]
 async fn a_body_over_its_limit_is_refused_but_the_key_is_checked_first() {
-    let (gateway, large) = (gateway(None), " ".repeat(payload::LARGEST + 1));
+    let (gateway, large) = (gateway(None).await, " ".repeat(payload::LARGEST + 1));
     assert_eq!(gateway.public.ask(SHOP, "POST /v1/messages", large.clone()).await.0, 413);
     assert_eq!(gateway.public.ask("wrong", "POST /v1/messages", large).await.0, 401);
 }
 
 #[tokio::test]
 async fn a_bad_item_of_a_batch_fails_only_itself() {
-    let (gateway, good) = (gateway(None), json!({"to": "13800000001", "text": "a"}));
+    let (gateway, good) = (gateway(None).await, json!({"to": "13800000001", "text": "a"}));
     let batch = json!({"messages": [{"colour": 1}, good, 7, {"to": "1", "text": "a"}, good]});
     let (status, answer) = gateway.public.ask(SHOP, "POST /v1/messages/batch", batch.to_string()).await;
     let words: Vec<_> = answer["data"]
@@ -126,7 +126,7 @@ async fn a_bad_item_of_a_batch_fails_only_itself() {
 
 #[tokio::test]
 async fn a_tenant_sees_its_own_messages_and_the_operator_all_but_never_a_code() {
-    let Gateway { public, admin, _folder } = gateway(Some(TOKEN));
+    let Gateway { public, admin, _folder } = gateway(Some(TOKEN)).await;
     let id = public.send(SHOP, json!({"to": "13800000001", "text": "Code hush", "class": "otp"})).await;
     assert_eq!(public.ask(BANK, &format!("GET /v1/messages/{id}"), ()).await.0, 404);
     assert_eq!(public.ask(TOKEN, &format!("GET /v1/messages/{id}"), ()).await.0, 401);
@@ -140,7 +140,7 @@ async fn a_tenant_sees_its_own_messages_and_the_operator_all_but_never_a_code() 
 
 #[tokio::test]
 async fn without_a_token_the_operator_api_says_that_it_is_off() {
-    let gateway = gateway(None);
+    let gateway = gateway(None).await;
     for path in [
         "/health",
         "/admin/v1/channels",
@@ -154,7 +154,7 @@ async fn without_a_token_the_operator_api_says_that_it_is_off() {
 
 #[tokio::test]
 async fn a_search_takes_an_unescaped_plus_and_goes_on_from_its_cursor() {
-    let Gateway { public, _folder, .. } = gateway(None);
+    let Gateway { public, _folder, .. } = gateway(None).await;
     let message = json!({"to": "+447400123456", "text": "a"});
     let (older, newer) = (public.send(SHOP, message.clone()).await, public.send(SHOP, message).await);
     let uri = "/v1/messages?to=+447400123456&since=2024-06-01T08:00:00+08:00&limit=1";
@@ -166,7 +166,7 @@ async fn a_search_takes_an_unescaped_plus_and_goes_on_from_its_cursor() {
 
 #[tokio::test]
 async fn a_pulled_event_has_an_id_and_is_passed_by_its_cursor() {
-    let Gateway { public, _folder, .. } = gateway(None);
+    let Gateway { public, _folder, .. } = gateway(None).await;
     let id = public.send(SHOP, json!({"to": "13800000001", "text": "a"})).await;
     assert_eq!(public.ask(SHOP, &format!("POST /v1/messages/{id}/cancel"), ()).await.1["status"], "cancelled");
     let (_, page) = public.ask(SHOP, "GET /v1/events?after=", ()).await;
@@ -178,7 +178,7 @@ async fn a_pulled_event_has_an_id_and_is_passed_by_its_cursor() {
 
 #[tokio::test]
 async fn the_description_has_every_route_and_every_schema_that_it_names() {
-    let Gateway { public, _folder, .. } = gateway(None);
+    let Gateway { public, _folder, .. } = gateway(None).await;
     let (_, api) = public.ask("", "GET /openapi.json", ()).await;
     assert_eq!(api["servers"][0]["url"], "https://sms.example.com");
     // A router can list its paths only through `Debug`.

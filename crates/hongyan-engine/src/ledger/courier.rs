@@ -8,7 +8,7 @@ use super::news::Orders;
 use super::outbox::Posted;
 use crate::Refusal;
 use crate::metrics::Metrics;
-use crate::plan::Plan;
+
 use crate::webhook::Poster;
 use hongyan_core::Record;
 use hongyan_store::Post;
@@ -34,7 +34,6 @@ impl Effects {
 }
 
 pub(super) struct Courier {
-    pub plan: Arc<Plan>,
     pub desk: Arc<Desk>,
     pub metrics: Arc<Metrics>,
     pub poster: Poster,
@@ -68,7 +67,7 @@ impl Courier {
         for post in posts {
             let courier = self.clone();
             tokio::spawn(async move {
-                let result = courier.poster.post(&courier.plan, &post).await;
+                let result = courier.poster.post(&courier.desk.plan(), &post).await;
                 courier.metrics.posted(result.is_ok());
                 courier.desk.posted(Posted { post, result: Some(result) });
             });

@@ -3,26 +3,30 @@
 use super::news::SlotNews;
 use super::outbox::Posted;
 use crate::intake::limits;
+use crate::plan::Plan;
 use crate::{Accepted, Code, Health, Refusal};
+use hongyan_core::cluster::{Cluster, Links};
+use hongyan_core::progress::Term;
 use hongyan_core::{EventId, Message, MessageId, Name, Record};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, RwLock};
 use smallvec::SmallVec;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 
 /// A store that has not finished a transaction in this time counts as failing.
 const STALL: Duration = Duration::from_secs(10);
 /// One commit takes no more, so that a flood of batches cannot hold up outcomes and codes.
 const MOST_ACCEPTED: usize = 2048;
 
-pub(crate) type Messages = SmallVec<[Message; 1]>;
+pub(crate) type Messages = SmallVec<[Arc<Message>; 1]>;
 pub(crate) type Decisions = SmallVec<[Result<Accepted, Refusal>; 1]>;
 
 /// Dropping it tells the caller that the store failed.
 pub(super) type Caller<T> = oneshot::Sender<T>;
 
+#[derive(Clone)]
 pub(crate) struct Change {
     pub id: MessageId,
     /// Absent for the operator.
@@ -30,6 +34,7 @@ pub(crate) struct Change {
     pub action: Action,
 }
 
+#[derive(Clone)]
 pub(crate) enum Action {
     Cancel,
     /// With the message as amended, if it is.
@@ -71,19 +76,42 @@ struct Inbox {
 pub(crate) struct Desk {
     inbox: Mutex<Inbox>,
     bell: Condvar,
+    plan: RwLock<Arc<Plan>>,
     health: Mutex<(Health, Instant)>,
+    /// This node's links, for the keeper to tell other nodes.
+    links: Mutex<BTreeMap<Name, Links>>,
+    cluster: Mutex<(Term, Arc<Cluster>)>,
+    keeper: Notify,
     /// The ledger holds the sender, and drops it when it ends in any way.
     running: watch::Receiver<()>,
 }
 
 impl Desk {
-    pub(super) fn new(running: watch::Receiver<()>) -> Self {
-        Self {
-            inbox: Mutex::default(),
-            bell: Condvar::new(),
-            health: Mutex::new((Health::default(), Instant::now())),
-            running,
-        }
+    pub(super) fn new(plan: Arc<Plan>, running: watch::Receiver<()>) -> Self {
+        let (inbox, bell, links, keeper) = Default::default();
+        let (health, cluster) =
+            (Mutex::new((Health::default(), Instant::now())), Mutex::new((Term(0), Arc::default())));
+        Self { inbox, bell, plan: plan.into(), health, links, cluster, keeper, running }
+    }
+
+    pub(crate) fn plan(&self) -> Arc<Plan> {
+        self.plan.read().clone()
+    }
+
+    pub(crate) fn change_plan(&self, change: impl FnOnce(&Plan) -> Plan) {
+        let mut plan = self.plan.upgradable_read();
+        let next = change(&plan).into();
+        plan.with_upgraded(|plan| *plan = next);
+        self.leave(|_| {});
+        self.ring_keeper();
+    }
+
+    pub(crate) fn ring_keeper(&self) {
+        self.keeper.notify_one();
+    }
+
+    pub(crate) async fn keeper_rung(&self) {
+        self.keeper.notified().await;
     }
 
     fn leave<T>(&self, put: impl FnOnce(&mut Inbox) -> T) -> T {
@@ -178,12 +206,30 @@ impl Desk {
         work
     }
 
-    pub(super) fn publish(&self, health: Health) {
+    pub(super) fn publish(&self, health: Health, links: BTreeMap<Name, Links>) {
         *self.health.lock() = (health, Instant::now());
+        let mut known = self.links.lock();
+        if *known != links {
+            *known = links;
+            self.ring_keeper();
+        }
+    }
+
+    pub(super) fn publish_cluster(&self, me: Term, cluster: Arc<Cluster>) {
+        *self.cluster.lock() = (me, cluster);
+    }
+
+    pub(crate) fn links(&self) -> BTreeMap<Name, Links> {
+        self.links.lock().clone()
+    }
+
+    pub(crate) fn is_stalled(&self) -> bool {
+        self.health.lock().1.elapsed() >= STALL
     }
 
     pub(crate) fn health(&self) -> Health {
-        let (mut health, at) = self.health.lock().clone();
+        let ((mut health, at), (me, cluster)) = (self.health.lock().clone(), self.cluster.lock().clone());
+        health.describe_nodes(&cluster, me);
         if at.elapsed() >= STALL {
             health.store.ok = false;
             health.store.error = Some(format!("no transaction has finished for {} s", at.elapsed().as_secs()));

@@ -90,7 +90,7 @@ impl Dispatcher {
         let Some(Record { message, progress }) = batch.edit(id).map(|changed| &mut changed.record) else {
             return;
         };
-        let Some(mut encoded) = plan.secret.open(&message.text).map(|text| encode(&text, outlet.format)) else {
+        let Some(mut encoded) = plan.secret.open(&message.text).map(|text| encode(&text, link.channel.format)) else {
             return progress.abandon(Fault::TextUnreadable, now);
         };
         if encoded.parts.len() > limits::PARTS {
@@ -98,8 +98,9 @@ impl Dispatcher {
         }
         let total = encoded.parts.len() as u8;
         let reference = if total > 1 { self.next_reference(message.to) } else { 0 };
-        let (channel, receipts) = (&outlet.settings.name, outlet.settings.receipts);
-        let offer = Offer { term: link.term, channel, account: &outlet.account, receipts, total, reference };
+        let (channel, receipts) = (&link.channel.settings.name, link.channel.settings.receipts);
+        let offer =
+            Offer { term: link.lease.term, channel, account: &link.channel.account, receipts, total, reference };
         let expires_at = progress.expires_at();
         let Some(attempt) = progress.claim(&offer, now) else {
             return;

@@ -30,8 +30,8 @@ impl Heads {
 }
 
 impl Lanes {
-    pub(super) fn reset(&mut self, lanes: Vec<(Lane, Backlog)>) {
-        self.stored = lanes.into_iter().collect();
+    pub(super) fn reset(&mut self, lanes: impl Iterator<Item = (Lane, Backlog)>) {
+        self.stored = lanes.collect();
     }
 
     pub(super) fn depth(&self, tenant: &Name, class: Class) -> i64 {

@@ -8,6 +8,7 @@ mod batch;
 mod courier;
 mod desk;
 mod dispatch;
+mod hearing;
 mod inbound;
 mod lanes;
 mod log;
@@ -25,23 +26,25 @@ use crate::metrics::Metrics;
 use crate::plan::Plan;
 use crate::{Health, StoreHealth};
 use courier::{Courier, Effects};
-use desk::{Course, Work};
+use desk::{Course, Requests, Work};
+use hearing::{Answered, Company, Delivered};
 use hongyan_core::Time;
 use hongyan_core::id::IdSource;
+use hongyan_core::progress::Term;
 use hongyan_core::time::MINUTE;
 use hongyan_core::traffic::Outcome;
-use hongyan_store::{Error, Key, Result, Tallies, Writer};
-use outlets::{Link, Outlet, Outlets};
+use hongyan_store::{Error, Result, Store, Tallies, Writer};
+use outlets::{Link, Outlets};
 use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, watch};
-use transaction::{Answered, Delivered};
 
 /// How much of any bulk work one transaction does.
 pub(crate) const SLICE: usize = 512;
 /// How often timers are looked at, and a failing store is tried.
 const TICK: Duration = Duration::from_millis(500);
+const MOST_CONFLICTS: usize = 20;
 
 struct Ledger {
     plan: Arc<Plan>,
@@ -49,13 +52,17 @@ struct Ledger {
     metrics: Arc<Metrics>,
     courier: mpsc::UnboundedSender<Effects>,
     writer: Box<dyn Writer>,
-    ids: IdSource,
+    store: Arc<dyn Store>,
+    /// The node's term, and the ids that go with it.
+    ids: Option<(Term, IdSource)>,
+    company: Company,
     lanes: lanes::Lanes,
     outlets: Outlets,
     dispatcher: dispatch::Dispatcher,
     outbox: outbox::Outbox,
-    /// Kept until they are on disk, through any number of failed commits.
+    /// These two are kept until they are on disk, through any number of failed commits.
     answers: Vec<Answered>,
+    released: Vec<Term>,
     next_parked: Option<Time>,
     schedule: Schedule,
     tallies: Tallies,
@@ -68,6 +75,8 @@ struct Schedule {
     next_purge: Instant,
     more_timers: bool,
     more_to_purge: bool,
+    /// Another node has stored work.
+    is_called: bool,
 }
 
 /// What a transaction does besides its input.
@@ -79,32 +88,47 @@ struct Chores {
 }
 
 /// Makes the first transaction, so that a store that cannot be used is refused at once.
-pub(crate) fn start(plan: Arc<Plan>, mut writer: Box<dyn Writer>, metrics: Arc<Metrics>) -> Result<Arc<Desk>> {
+pub(crate) fn start(
+    plan: Arc<Plan>,
+    store: Arc<dyn Store>,
+    cluster: SlotNews,
+    metrics: Arc<Metrics>,
+) -> Result<Arc<Desk>> {
     let (running, observer) = watch::channel(());
-    let (desk, (courier, commits)) = (Arc::new(Desk::new(observer)), mpsc::unbounded_channel());
+    let (desk, (courier, commits)) = (Arc::new(Desk::new(plan.clone(), observer)), mpsc::unbounded_channel());
     let now = Instant::now();
     let mut ledger = Ledger {
-        outlets: Outlets(plan.settings.channels.iter().map(|channel| Outlet::new(channel, &metrics)).collect()),
-        ids: writer.ids()?,
-        plan: plan.clone(),
+        plan,
         desk: desk.clone(),
         metrics: metrics.clone(),
         courier,
-        writer,
+        writer: store.writer()?,
+        store,
+        ids: None,
+        company: Company::default(),
         lanes: lanes::Lanes::default(),
+        outlets: Outlets::default(),
         dispatcher: dispatch::Dispatcher::new(),
         outbox: outbox::Outbox::default(),
         answers: Vec::new(),
+        released: Vec::new(),
         next_parked: None,
-        schedule: Schedule { next_tick: now, next_purge: now, more_timers: false, more_to_purge: false },
+        schedule: Schedule {
+            next_tick: now,
+            next_purge: now,
+            more_timers: false,
+            more_to_purge: false,
+            is_called: false,
+        },
         tallies: Tallies::default(),
         failure: None,
     };
-    ledger.turn(Work::default());
+    ledger.outlets.follow(&ledger.plan, &metrics);
+    ledger.turn(Work { news: vec![cluster], ..Work::default() });
     if let Some(failure) = ledger.failure {
         return Err(Error::Failed(failure.into()));
     }
-    tokio::spawn(Arc::new(Courier { plan, desk: desk.clone(), metrics, poster: Default::default() }).run(commits));
+    tokio::spawn(Arc::new(Courier { desk: desk.clone(), metrics, poster: Default::default() }).run(commits));
     let thread = std::thread::Builder::new().name("ledger".into()).spawn(move || {
         let _running = running;
         ledger.run();
@@ -121,7 +145,6 @@ impl Ledger {
             if course == Course::Halt {
                 return;
             }
-            self.outbox.is_closed = course == Course::WindDown;
             self.turn(work);
             if course == Course::WindDown && self.outbox.is_idle() && self.answers.is_empty() {
                 return;
@@ -129,7 +152,7 @@ impl Ledger {
         }
     }
 
-    /// Until there is something to do that nobody will ring for.
+    /// Until there is something to do that nobody will call for.
     fn time_to_spare(&mut self) -> Duration {
         let (to_tick, now) = (self.schedule.next_tick.saturating_duration_since(Instant::now()), crate::now());
         if self.failure.is_some() {
@@ -143,22 +166,24 @@ impl Ledger {
         dues.into_iter().flatten().map(|due| due.since(now)).fold(to_tick, Duration::min)
     }
 
-    fn turn(&mut self, Work { requests, news, posted, .. }: Work) {
+    fn turn(&mut self, Work { requests, news, posted, course }: Work) {
+        let plan = self.desk.plan();
+        if !Arc::ptr_eq(&mem::replace(&mut self.plan, plan), &self.plan) {
+            self.outlets.follow(&self.plan, &self.metrics);
+        }
+        self.outbox.is_closed = course != Course::Run || !self.plan.settings.roles.background;
         let mut deliveries = Vec::new();
         news.into_iter().for_each(|news| self.hear(news, &mut deliveries));
         posted.into_iter().for_each(|posted| self.outbox.hear(posted));
         let started = Instant::now();
         let chores = self.chores(started);
-        let effects = if self.failure.is_some() && !chores.survey {
+        let effects = if self.failure.is_some() && !chores.timers {
             self.refuse()
         } else {
-            match self.transact(requests, deliveries, chores) {
-                Ok(effects) => self.succeed(effects),
-                Err(error) => self.fail(&error),
-            }
+            self.commit(requests, &deliveries, chores)
         };
         self.metrics.commits.observe(started.elapsed().as_secs_f64());
-        self.desk.publish(self.health());
+        self.desk.publish(self.health(), self.outlets.here());
         if !effects.is_empty() {
             let _ = self.courier.send(effects);
         }
@@ -170,73 +195,31 @@ impl Ledger {
         if is_tick {
             schedule.next_tick = now + TICK;
         }
-        if now >= schedule.next_purge {
+        if self.company.has_chores && now >= schedule.next_purge {
             schedule.next_purge = now + (self.plan.settings.retention / 10).clamp(TICK, MINUTE);
             schedule.more_to_purge = true;
         }
-        Chores { survey: is_tick, timers: is_tick || schedule.more_timers, purge: schedule.more_to_purge }
+        schedule.more_to_purge &= self.company.has_chores;
+        let timers = is_tick || (schedule.more_timers && self.failure.is_none());
+        Chores { survey: mem::take(&mut schedule.is_called) || timers, timers, purge: schedule.more_to_purge }
     }
 
-    fn hear(&mut self, news: SlotNews, deliveries: &mut Vec<Delivered>) {
-        match news {
-            SlotNews::Opened { term, channel, orders: worker } => {
-                let link = Link {
-                    term,
-                    state: LinkState::Connecting,
-                    given: Credit::default(),
-                    orders: Orders::default(),
-                    worker,
-                };
-                self.outlets
-                    .named(&channel.name)
-                    .into_iter()
-                    .zip([link])
-                    .for_each(|(outlet, link)| outlet.links.push(link));
+    fn commit(&mut self, mut requests: Requests, deliveries: &[Delivered], mut chores: Chores) -> Effects {
+        let mut conflicts = 0;
+        loop {
+            let error = match self.transact(&mut requests, deliveries, chores) {
+                Ok(effects) => return self.succeed(effects),
+                Err(error) => error,
+            };
+            self.undo();
+            conflicts += 1;
+            if !matches!(error, Error::Conflict) || conflicts > MOST_CONFLICTS {
+                if self.failure.replace(error.to_string()).is_none() {
+                    tracing::error!(%error, "the store is failing; requests are refused until it works again");
+                }
+                return self.refuse();
             }
-            SlotNews::Closed { term } => {
-                if let Some((outlet, place)) = self.outlets.with_term(term) {
-                    outlet.links.remove(place);
-                    outlet.is_untried = false;
-                }
-                self.schedule.more_timers = true;
-            }
-            SlotNews::Report(Report { term, state, replies, deliveries: delivered }) => {
-                let Some((outlet, place)) = self.outlets.with_term(term) else {
-                    return;
-                };
-                let (link, channel, was_failing) =
-                    (&mut outlet.links[place], &outlet.settings.name, outlet.breaker.is_open());
-                outlet.is_untried &= state == LinkState::Connecting;
-                link.state = state;
-                link.orders.reports += 1;
-                for reply in replies {
-                    link.orders.written += usize::from(reply.written);
-                    outlet.breaker.record(reply.id, reply.answer.outcome.verdict());
-                    let key = match &reply.answer.outcome {
-                        Outcome::Accepted { carrier_id }
-                            if outlet.settings.receipts.is_some() && !carrier_id.is_empty() =>
-                        {
-                            Some(Key::carrier_id(&outlet.account, carrier_id))
-                        }
-                        _ => None,
-                    };
-                    self.answers.push(Answered { channel: channel.clone(), key, reply });
-                }
-                for (id, delivery) in delivered {
-                    if let Delivery::Receipt(receipt) = &delivery {
-                        self.metrics.receipt(receipt.state);
-                    }
-                    link.orders.deliveries.push(id);
-                    deliveries.push((channel.clone(), outlet.account.clone(), delivery));
-                }
-                match (was_failing, outlet.breaker.is_open()) {
-                    (false, true) => {
-                        tracing::warn!(%channel, "the channel is failing as a whole; it gets only probes until one succeeds")
-                    }
-                    (true, false) => tracing::info!(%channel, "the channel is working again"),
-                    _ => {}
-                }
-            }
+            chores.survey = true;
         }
     }
 
@@ -245,6 +228,10 @@ impl Ledger {
             tracing::info!("the store is working again");
         }
         self.answers.clear();
+        if !mem::take(&mut self.released).is_empty() {
+            self.schedule.more_timers = true;
+            self.desk.ring_keeper();
+        }
         self.outbox.committed();
         effects.posts = mem::take(&mut self.outbox.started);
         for link in self.outlets.links().filter(|link| link.orders.reports > 0 || !link.orders.parts.is_empty()) {
@@ -253,48 +240,42 @@ impl Ledger {
         effects
     }
 
-    fn fail(&mut self, error: &Error) -> Effects {
+    /// The commit may have taken effect after all, so its claims are released as if it had.
+    fn undo(&mut self) {
         self.writer.abort();
-        if self.failure.replace(error.to_string()).is_none() {
-            tracing::error!(%error, "the store is failing; requests are refused until it works again");
-        }
-        // The commit may have taken effect after all, so its claims are released as if it had.
-        for outlet in &mut self.outlets.0 {
-            for link in &mut outlet.links {
-                for part in link.orders.parts.drain(..) {
-                    *link.given.of(part.on_code_credit) -= 1;
-                    self.answers.push(Answered {
-                        channel: outlet.settings.name.clone(),
-                        key: None,
-                        reply: part.reply(Outcome::Unsent, None),
-                    });
-                }
+        for link in self.outlets.links() {
+            for part in mem::take(&mut link.orders.parts) {
+                *link.given.of(part.on_code_credit) -= 1;
+                self.answers.push(Answered::new(link, part.reply(Outcome::Unsent, None)));
             }
         }
         self.outbox.failed();
-        self.refuse()
     }
 
     /// Has carriers send again what could not be stored.
     fn refuse(&mut self) -> Effects {
-        let links = self.outlets.links().filter(|link| !link.orders.deliveries.is_empty());
+        let owes_nothing = self.answers.is_empty();
         let refusal = |link: &mut Link| {
-            (link.worker.clone(), Orders { deliveries: mem::take(&mut link.orders.deliveries), ..Orders::default() })
+            // A link that is closing need not wait for the store unless it has outcomes to lose.
+            let reports = if owes_nothing { mem::take(&mut link.orders.reports) } else { 0 };
+            let orders = Orders { reports, deliveries: mem::take(&mut link.orders.deliveries), ..Orders::default() };
+            (reports + orders.deliveries.len() > 0).then(|| (link.worker.clone(), orders))
         };
-        Effects { orders: links.map(refusal).collect(), ..Effects::default() }
+        Effects { orders: self.outlets.links().filter_map(refusal).collect(), ..Effects::default() }
     }
 
     fn health(&self) -> Health {
         let Tallies { awaiting_retry, failed, waiting_events, dead_events, unmatched_receipts } = self.tallies;
         Health {
             store: StoreHealth { ok: self.failure.is_none(), error: self.failure.clone() },
-            channels: self.outlets.0.iter().map(Outlet::health).collect(),
+            channels: self.outlets.health(),
             backlog: self.lanes.health(crate::now()),
             awaiting_retry,
             failed,
             waiting_events,
             dead_events,
             unmatched_receipts,
+            ..Health::default()
         }
     }
 }

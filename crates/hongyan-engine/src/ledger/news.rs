@@ -1,7 +1,8 @@
-//! What passes between the ledger and the workers of links.
+//! What passes between the ledger and those who hold its slots.
 
-use crate::ChannelSettings;
+use crate::plan::Bound;
 use hongyan_channels::DeliveryId;
+use hongyan_core::cluster::{Cluster, Lease};
 use hongyan_core::progress::{Answer, Term};
 use hongyan_core::traffic::{InboundPart, Receipt, Submit};
 use hongyan_core::{Class, MessageId, Name, Time};
@@ -10,15 +11,21 @@ use tokio::sync::mpsc::UnboundedSender;
 
 pub(crate) enum SlotNews {
     Opened {
-        term: Term,
-        channel: Arc<ChannelSettings>,
+        lease: Lease,
+        channel: Arc<Bound>,
         orders: UnboundedSender<Orders>,
     },
     Report(Report),
-    /// Its lease has ended.
+    /// Its lease is to end.
     Closed {
         term: Term,
     },
+    Cluster {
+        me: Term,
+        cluster: Arc<Cluster>,
+    },
+    /// Another node has stored some.
+    Work,
 }
 
 pub(crate) struct Report {
@@ -33,6 +40,8 @@ pub(crate) enum LinkState {
     Connecting,
     Up(Credit),
     Down(Name),
+    /// Closing by choice, which says nothing of the channel.
+    Draining,
 }
 
 /// Counts of parts since the slot was opened. A worker says how many it is willing to have been
@@ -58,6 +67,7 @@ pub(crate) struct Reply {
     pub written: bool,
 }
 
+#[derive(Clone)]
 pub(crate) enum Delivery {
     Receipt(Receipt),
     Inbound(InboundPart),

@@ -2,6 +2,7 @@
 
 use super::batch::Batch;
 use foldhash::HashMap;
+use hongyan_core::cluster::CLOCK_TOLERANCE;
 use hongyan_core::notation::{decimal_to_hex, hex_to_decimal};
 use hongyan_core::progress::{Place, comparable_id};
 use hongyan_core::{MessageId, Name};
@@ -34,7 +35,7 @@ fn best_match(batch: &Batch, heard: &Heard, id: &str, candidates: &[MessageId]) 
             to.agrees_with(&heard.receipt.phone) != Some(false) || to.agrees_with(&heard.receipt.sender) == Some(true);
         let place = record.progress.find(&heard.account, id)?;
         // A receipt that has just come is not held to the clock, which may have stepped back.
-        (agrees && (heard.at == batch.now || place.sent_at <= heard.at)).then_some((place, candidate))
+        (agrees && (heard.at == batch.now || place.sent_at <= heard.at + CLOCK_TOLERANCE)).then_some((place, candidate))
     });
     fitting.max()
 }

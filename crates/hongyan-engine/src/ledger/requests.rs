@@ -10,10 +10,7 @@ use hongyan_core::message::KEY_LIFETIME;
 use hongyan_core::progress::Progress;
 use hongyan_core::{Class, Message, MessageId, Name, Record};
 use hongyan_store::{Candidates, Key};
-
-pub(super) fn idempotency_key(message: &Message) -> Option<Key> {
-    message.idempotency.as_ref().map(|it| Key::idempotency(&message.tenant, &it.key))
-}
+use std::sync::Arc;
 
 pub(super) struct Acceptor<'a> {
     lanes: &'a Lanes,
@@ -32,15 +29,15 @@ impl<'a> Acceptor<'a> {
         Self { lanes, known, room: HashMap::default() }
     }
 
-    pub(super) fn accept_all(&mut self, batch: &mut Batch, messages: Messages) -> Decisions {
-        messages.into_iter().map(|message| self.accept(batch, message)).collect()
+    pub(super) fn accept_all(&mut self, batch: &mut Batch, messages: &mut Messages) -> Decisions {
+        messages.iter_mut().map(|message| self.accept(batch, message)).collect()
     }
 
-    fn accept(&mut self, batch: &mut Batch, mut message: Message) -> Result<Accepted, Refusal> {
-        let key = idempotency_key(&message);
+    fn accept(&mut self, batch: &mut Batch, message: &mut Arc<Message>) -> Result<Accepted, Refusal> {
+        let key = Key::of_request(message);
         let candidates = key.and_then(|key| self.known.get(&key)).into_iter().flatten();
         if let Some(earlier) =
-            candidates.filter_map(|&id| batch.get(id)).find(|earlier| holds_key(&earlier.message, &message, batch))
+            candidates.filter_map(|&id| batch.get(id)).find(|earlier| holds_key(&earlier.message, message, batch))
         {
             let conflict = || {
                 Refusal::of_field(
@@ -65,11 +62,13 @@ impl<'a> Acceptor<'a> {
             ));
         }
         *room -= 1;
-        (message.id, message.created_at) = (MessageId(batch.ids.make(batch.now)), batch.now);
+        // Shared with the request, which is kept in case the transaction has to be made again.
+        let stamped = Arc::make_mut(message);
+        (stamped.id, stamped.created_at) = (MessageId(batch.ids.make(batch.now)), batch.now);
         if let Some(key) = key {
             self.known.entry(key).or_default().push(message.id);
         }
-        let record = Record { progress: Progress::new(&message, ROUTE), message: message.into() };
+        let record = Record { progress: Progress::new(message, ROUTE), message: message.clone() };
         let accepted = accepted(&record);
         batch.insert(record);
         Ok(accepted)

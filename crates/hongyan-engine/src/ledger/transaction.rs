@@ -3,32 +3,35 @@
 use super::batch::Batch;
 use super::courier::Effects;
 use super::desk::Requests;
+use super::hearing::{Answered, Delivered};
 use super::inbound::{self, Arrival};
-use super::news::{Delivery, Reply};
+use super::news::Delivery;
 use super::outlets::Outlets;
 use super::receipts::{self, Pending};
 use super::requests::{self, Acceptor};
 use super::{Chores, Ledger, SLICE, log};
 use foldhash::HashMap;
-use hongyan_core::progress::Attempt;
+use hongyan_core::progress::{Attempt, Term};
 use hongyan_core::traffic::Outcome;
-use hongyan_core::{Name, Record, Time};
-use hongyan_store::{Candidates, Heard, Key, ParkedItem, Result};
-
-/// A delivery, with the channel and the account that it came by.
-pub(super) type Delivered = (Name, Name, Delivery);
+use hongyan_core::{Lane, Record, Time};
+use hongyan_store::{Candidates, Changes, Heard, Key, ParkedItem, PostChange, PostState, Result, Signal};
 
 impl Ledger {
-    /// After an error nothing has been answered, and what must not be lost is still in `self`.
+    /// After an error nothing has been answered, and all of the input is still there.
     pub(super) fn transact(
         &mut self,
-        requests: Requests,
-        deliveries: Vec<Delivered>,
+        requests: &mut Requests,
+        deliveries: &[Delivered],
         chores: Chores,
     ) -> Result<Effects> {
-        self.writer.begin()?;
+        let node = self.writer.begin()?;
+        let ids = match &mut self.ids {
+            Some((term, ids)) if *term == node => ids,
+            ids => &mut ids.insert((node, self.writer.ids()?)).1,
+        };
+        self.outlets.links().for_each(|link| link.is_stale = link.lease.node != node);
         let expected = requests.accepts.len() + self.answers.len() + deliveries.len();
-        let mut batch = Batch::new(crate::now(), &self.plan, &mut *self.writer, &mut self.ids, expected);
+        let mut batch = Batch::new(crate::now(), &self.plan, &mut *self.writer, ids, expected);
         let now = batch.now;
         // First, so that nothing it deletes has been read already.
         if chores.purge {
@@ -36,17 +39,21 @@ impl Ledger {
         }
         if chores.survey {
             let survey = batch.writer.survey()?;
-            self.lanes.reset(survey.lanes);
+            // While nodes differ, a lane that this one does not know may be well known to another.
+            let is_ours = |(lane, _): &(Lane, _)| !self.company.is_mixed || self.plan.knows(lane);
+            self.lanes.reset(survey.lanes.into_iter().filter(is_ours));
             self.outbox.reset(survey.endpoints);
             self.tallies = survey.tallies;
         }
 
         let (mut receipts, mut arrivals) = (Vec::with_capacity(deliveries.len()), Vec::new());
-        if chores.survey || self.next_parked.is_some_and(|due| due <= now) {
+        let roles = &self.plan.settings.roles;
+        if roles.takes_work() && (chores.timers || self.next_parked.is_some_and(|due| due <= now)) {
             self.next_parked = unpark(&mut batch, &mut receipts)?;
         }
-        for (channel, account, delivery) in deliveries {
-            match delivery {
+        for (by, delivery) in deliveries {
+            let (channel, account) = (by.settings.name.clone(), by.account.clone());
+            match delivery.clone() {
                 Delivery::Receipt(receipt) => {
                     receipts.push(Pending::new(Heard { channel, account, at: now, receipt }, false))
                 }
@@ -55,8 +62,8 @@ impl Ledger {
         }
         inbound::receive(&mut batch, arrivals)?;
 
-        let mut known = read(&mut batch, &requests, &self.answers, &receipts)?;
-        let attempts = record_answers(&mut batch, &self.answers, &mut self.outlets);
+        let mut known = read(&mut batch, requests, &self.answers, &receipts)?;
+        let attempts = record_answers(&mut batch, &self.answers, node, &mut self.outlets);
         let stray = receipts::apply(&mut batch, receipts, &known);
         if let Some(heard) = stray
             && let Some(outlet) = self.outlets.named(&heard.channel)
@@ -66,28 +73,27 @@ impl Ledger {
         }
         self.next_parked = batch.changes.parked.iter().map(|parked| parked.due).chain(self.next_parked).min();
 
-        let mut effects = Effects::default();
         let mut acceptor = Acceptor::new(&self.lanes, &mut known);
-        effects.accepts.extend(
-            requests.accepts.into_iter().map(|(messages, caller)| (caller, acceptor.accept_all(&mut batch, messages))),
-        );
-        effects.changes.extend(
-            requests.changes.into_iter().map(|(change, caller)| (caller, requests::change(&mut batch, change))),
-        );
+        let accepts: Vec<_> =
+            requests.accepts.iter_mut().map(|(messages, _)| acceptor.accept_all(&mut batch, messages)).collect();
+        let changes: Vec<_> =
+            requests.changes.iter().map(|(change, _)| requests::change(&mut batch, change.clone())).collect();
         if chores.timers {
-            self.schedule.more_timers = run_timers(&mut batch)?;
+            self.schedule.more_timers = roles.takes_work() && run_timers(&mut batch)?;
         }
         self.dispatcher.dispatch(&mut batch, &mut self.lanes, &mut self.outlets)?;
 
         let marks = batch.seal();
         self.outbox.resume(&mut batch)?;
-        for (tenant, only, caller) in requests.revivals {
-            let mut dead = batch.writer.dead(&tenant, only, SLICE)?;
+        let mut revivals = Vec::new();
+        for (tenant, only, _) in &requests.revivals {
+            let mut dead = batch.writer.dead(tenant, *only, SLICE)?;
             dead.retain(|post| batch.changes.posts.iter().all(|change| change.post.event.id != post.event.id));
-            effects.revivals.push((caller, dead.len()));
+            revivals.push(dead.len());
             self.outbox.revive(&mut batch, dead);
         }
         self.outbox.update(&mut batch);
+        batch.changes.released.clone_from(&self.released);
         batch.changes.probe = self.failure.is_some();
         batch.writer.commit(&batch.changes)?;
 
@@ -98,8 +104,23 @@ impl Ledger {
             }
         }
         self.lanes.committed(&batch.changes.messages);
-        Ok(effects)
+        if self.company.cluster.nodes.len() > 1 && leaves_work(&batch.changes, self.outbox.is_closed) {
+            self.store.signal(Signal::Work);
+        }
+        Ok(Effects {
+            accepts: requests.accepts.drain(..).map(|(_, caller)| caller).zip(accepts).collect(),
+            changes: requests.changes.drain(..).map(|(_, caller)| caller).zip(changes).collect(),
+            revivals: requests.revivals.drain(..).map(|(.., caller)| caller).zip(revivals).collect(),
+            ..Effects::default()
+        })
     }
+}
+
+/// Whether other nodes should look at the store before their next tick.
+fn leaves_work(changes: &Changes, posts_nothing: bool) -> bool {
+    let waits = |change: &PostChange| matches!(change.after, Some(PostState::Waiting(_)));
+    changes.messages.iter().any(|changed| changed.movement().1.is_some())
+        || (posts_nothing && changes.posts.iter().any(waits))
 }
 
 /// Takes out what is due, and returns when the next will be.
@@ -123,14 +144,6 @@ fn unpark(batch: &mut Batch, receipts: &mut Vec<Pending>) -> Result<Option<Time>
     Ok(None)
 }
 
-/// An answer that waits for its commit.
-pub(super) struct Answered {
-    pub channel: Name,
-    /// Of the carrier's id that it brings.
-    pub key: Option<Key>,
-    pub reply: Reply,
-}
-
 /// Loads every record that the batch's input may touch, and returns those that may hold each key.
 fn read(
     batch: &mut Batch,
@@ -149,7 +162,7 @@ fn read(
     let unknown =
         receipts.iter().filter(|it| it.heard.at != batch.now || !known.contains_key(&it.key)).map(|it| it.key);
     let messages = requests.accepts.iter().flat_map(|(messages, _)| messages);
-    let keys: Vec<_> = unknown.chain(messages.filter_map(requests::idempotency_key)).collect();
+    let keys: Vec<_> = unknown.chain(messages.filter_map(|message| Key::of_request(message))).collect();
     if !keys.is_empty() {
         for (key, found) in keys.iter().zip(batch.writer.find(&keys, batch.now)?).filter(|(_, found)| !found.is_empty())
         {
@@ -162,10 +175,14 @@ fn read(
 }
 
 /// Returns the attempts that have ended.
-fn record_answers(batch: &mut Batch, answers: &[Answered], outlets: &mut Outlets) -> Vec<Attempt> {
+fn record_answers(batch: &mut Batch, answers: &[Answered], node: Term, outlets: &mut Outlets) -> Vec<Attempt> {
     let (plan, now) = (batch.plan, batch.now);
-    let record = |Answered { channel, key, reply }: &Answered| {
+    let record = |Answered { channel, node: heard_by, key, reply }: &Answered| {
         let changed = batch.edit(reply.id)?;
+        if *heard_by != node {
+            changed.record.progress.note_late(&reply.answer, now);
+            return None;
+        }
         changed.keys.extend(*key);
         let outage = outlets.named(channel).is_some_and(|outlet| outlet.breaker.is_open());
         let Record { message, progress } = &mut changed.record;

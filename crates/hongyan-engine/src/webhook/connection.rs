@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 use ipnet::IpNet;
 use rustls::ClientConfig;
 use rustls_platform_verifier::ConfigVerifierExt;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -31,7 +31,8 @@ static TLS: LazyLock<Result<TlsConnector, rustls::Error>> =
     LazyLock::new(|| ClientConfig::with_platform_verifier().map(|config| Arc::new(config).into()));
 
 pub(super) struct Connection {
-    pub origin: String,
+    origin: String,
+    peer: IpAddr,
     pub host: HeaderValue,
     pub used_at: Instant,
     sender: SendRequest<Full<Bytes>>,
@@ -50,21 +51,27 @@ impl Connection {
             dial(addresses.filter(|address| networks.is_none_or(|networks| is_allowed(address.ip(), networks))))
                 .await?;
         stream.set_nodelay(true)?;
-        let host = authority.as_str().parse()?;
+        let (host, peer) = (authority.as_str().parse()?, stream.peer_addr()?.ip());
         if is_tls {
             let stream = TLS.as_ref()?.connect(name.to_owned().try_into()?, stream).await?;
-            return Self::over(stream, origin, host).await;
+            return Self::over(stream, origin, peer, host).await;
         }
-        Self::over(stream, origin, host).await
+        Self::over(stream, origin, peer, host).await
     }
 
     async fn over(
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         origin: &str,
+        peer: IpAddr,
         host: HeaderValue,
     ) -> Result<Self, Failure> {
         let (sender, driver) = http1::Builder::new().writev(false).handshake(TokioIo::new(stream)).await?;
-        Ok(Self { origin: origin.into(), host, used_at: Instant::now(), sender, driver: Box::pin(driver) })
+        Ok(Self { origin: origin.into(), peer, host, used_at: Instant::now(), sender, driver: Box::pin(driver) })
+    }
+
+    /// A reload may have changed the tenant's URL or networks since it was opened.
+    pub(super) fn serves(&self, origin: &str, networks: Option<&[IpNet]>) -> bool {
+        self.origin == origin && networks.is_none_or(|networks| is_allowed(self.peer, networks))
     }
 
     /// Returns the head of the answer, and whether the connection can be used again.

@@ -1,8 +1,8 @@
 //! Signatures as the Standard Webhooks specification has them.
 
+use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use ring::hmac;
 use secrecy::SecretString;
 use std::str::FromStr;
 

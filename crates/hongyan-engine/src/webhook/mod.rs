@@ -62,16 +62,15 @@ impl Poster {
             plan.tenant(name).zip(plan.webhook_key(name)).ok_or("the tenant is no longer configured")?;
         let url = post.url.as_ref().or(tenant.webhook_url.as_ref()).ok_or("the tenant has no webhook_url")?;
         let (origin, target) = split_origin(url);
-        let server = post.endpoint.server();
-        let mut kept = self.idle.lock().get_mut(&server).and_then(Vec::pop).filter(|kept| kept.origin == origin);
+        // The operator's own URL may lead anywhere.
+        let (server, networks) = (post.endpoint.server(), post.url.as_ref().map(|_| &tenant.callback_networks[..]));
+        let mut kept =
+            self.idle.lock().get_mut(&server).and_then(Vec::pop).filter(|kept| kept.serves(origin, networks));
         loop {
             let is_new = kept.is_none();
             let mut connection = match kept.take() {
                 Some(kept) => kept,
-                // The operator's own URL may lead anywhere.
-                None => {
-                    Box::pin(Connection::open(origin, post.url.as_ref().map(|_| &tenant.callback_networks[..]))).await?
-                }
+                None => Box::pin(Connection::open(origin, networks)).await?,
             };
             match connection.send(request(post, key, connection.host.clone(), target)?).await {
                 Ok((head, is_reusable)) => {

@@ -5,7 +5,7 @@ use super::window::Window;
 use crate::ledger::{Delivery, LinkState, Orders, Report, SlotNews};
 use hongyan_channels::{DeliveryId, Link, LinkEvent};
 use hongyan_core::Name;
-use hongyan_core::progress::Term;
+
 use std::future::poll_fn;
 use std::mem;
 use std::pin::pin;
@@ -21,13 +21,15 @@ const CHECK_EVERY: Duration = Duration::from_millis(250);
 pub(super) enum Exit {
     Drained,
     Hung,
+    /// The node's lease has run out, so another may be writing in its place.
+    Lapsed,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Serving,
-    /// Takes no claims, and waits until this time for the answers that it is owed.
-    Draining(Instant),
+    /// Takes no claims, and waits for the answers that it is owed.
+    Draining,
     /// Stores nothing more, so that all that it has stored is acknowledged before the goodbye.
     Settling,
     Closing,
@@ -36,7 +38,6 @@ enum Phase {
 
 pub(super) struct Worker {
     slot: Slot,
-    term: Term,
     orders: UnboundedReceiver<Orders>,
     link: Box<dyn Link>,
     window: Window,
@@ -50,14 +51,13 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub(super) fn new(slot: Slot, term: Term, orders: UnboundedReceiver<Orders>) -> Self {
-        let channel = &slot.channel;
+    pub(super) fn new(slot: Slot, orders: UnboundedReceiver<Orders>) -> Self {
+        let channel = &slot.channel.settings;
         let rate = channel.rate.map(|rate| rate / channel.connections as f64);
         Self {
             link: channel.channel.open(),
             window: Window::new(channel.window, rate, Instant::now().into()),
             slot,
-            term,
             orders,
             phase: Phase::Serving,
             is_up: false,
@@ -73,7 +73,7 @@ impl Worker {
         let mut checks = interval(CHECK_EVERY);
         let (mut pace, mut is_paced) = (pin!(sleep_until(Instant::now())), false);
         let mut drain = self.slot.drain.clone();
-        let mut drain = pin!(async move { drain.wait_for(Option::is_some).await.ok().and_then(|deadline| *deadline) });
+        let mut drain = pin!(async move { drop(drain.wait_for(Option::is_some).await) });
         while self.phase != Phase::Closed {
             tokio::select! {
                 biased;
@@ -82,14 +82,19 @@ impl Worker {
                     self.report(Instant::now());
                     return Exit::Hung;
                 },
-                deadline = &mut drain, if self.phase == Phase::Serving => {
-                    self.phase = Phase::Draining(deadline.unwrap_or_else(Instant::now));
+                () = &mut drain, if self.phase == Phase::Serving => {
+                    self.phase = Phase::Draining;
                     self.window.give_back_whole_messages();
                 }
                 () = poll_fn(|context| self.poll_news(context)) => {}
                 () = &mut pace, if is_paced => {}
             }
             let now = Instant::now();
+            if self.slot.tenure.has_lapsed() {
+                self.window.give_up(now.into());
+                self.report(now);
+                return Exit::Lapsed;
+            }
             let resume = self.window.write(now.into(), crate::now(), |ticket, submit| self.link.submit(ticket, submit));
             is_paced = resume.inspect(|&at| pace.as_mut().reset(at.into())).is_some();
             self.report(now);
@@ -102,7 +107,7 @@ impl Worker {
     fn is_hung(&mut self) -> bool {
         let wall = crate::now();
         self.window.give_back(|part| part.expires_at <= wall);
-        self.window.longest_unanswered(Instant::now().into()) > 2 * self.slot.channel.response_timeout
+        self.window.longest_unanswered(Instant::now().into()) > 2 * self.slot.channel.settings.response_timeout
     }
 
     fn poll_news(&mut self, context: &mut Context) -> Poll<()> {
@@ -112,8 +117,9 @@ impl Worker {
             news = Poll::Ready(());
         }
         // Not the link as well: the new claims would miss the write that the acknowledgements make.
-        if news.is_ready() {
-            return news;
+        // And polling the link is what writes, so the lease is looked at right before it.
+        if news.is_ready() || self.slot.tenure.has_lapsed() {
+            return Poll::Ready(());
         }
         let now = Instant::now();
         while self.unstored < MOST_UNSTORED && self.phase != Phase::Closed {
@@ -140,7 +146,7 @@ impl Worker {
     }
 
     fn hear(&mut self, event: LinkEvent, now: Instant) {
-        let (channel, link) = (self.slot.channel.name.as_str(), self.slot.number);
+        let (channel, link) = (self.slot.channel.settings.name.as_str(), self.slot.lease.slot.as_str());
         match event {
             LinkEvent::Outcome { ticket, outcome } => self.window.answered(ticket, outcome, now.into()),
             LinkEvent::Receipt { delivery, receipt } => self.store(delivery, Delivery::Receipt(receipt)),
@@ -161,7 +167,7 @@ impl Worker {
     }
 
     fn store(&mut self, id: DeliveryId, delivery: Delivery) {
-        if matches!(self.phase, Phase::Serving | Phase::Draining(_)) {
+        if matches!(self.phase, Phase::Serving | Phase::Draining) {
             self.unstored += 1;
             self.deliveries.push((id, delivery));
         } else {
@@ -171,7 +177,7 @@ impl Worker {
 
     fn report(&mut self, now: Instant) {
         let state = match &self.error {
-            _ if self.phase != Phase::Serving => LinkState::Down(Name::new_static("stopping")),
+            _ if self.phase != Phase::Serving => LinkState::Draining,
             Some(error) => LinkState::Down(error.clone()),
             None if self.is_up => LinkState::Up(self.window.credit(now.into())),
             None => LinkState::Connecting,
@@ -182,14 +188,14 @@ impl Worker {
         self.reported = state.clone();
         self.unanswered_reports += 1;
         let (replies, deliveries) = (mem::take(&mut self.window.replies), mem::take(&mut self.deliveries));
-        self.slot.desk.tell(SlotNews::Report(Report { term: self.term, state, replies, deliveries }));
+        self.slot.desk.tell(SlotNews::Report(Report { term: self.slot.lease.term, state, replies, deliveries }));
     }
 
     fn wind_down(&mut self, now: Instant) {
-        if let Phase::Draining(deadline) = self.phase {
-            if now >= deadline && !self.window.is_empty() {
+        if self.phase == Phase::Draining {
+            if self.slot.drain.borrow().is_none_or(|deadline| now >= deadline) && !self.window.is_empty() {
                 tracing::warn!(
-                    channel = self.slot.channel.name.as_str(),
+                    link = self.slot.lease.slot.as_str(),
                     "stopping with parts unanswered; they are in doubt"
                 );
                 self.window.give_up(now.into());

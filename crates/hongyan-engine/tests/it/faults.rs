@@ -14,7 +14,8 @@ async fn check_replaced(mut first_time: impl FnMut() + Send + 'static) {
         submits += 1;
         (submits == 1).then(&mut first_time).map_or_else(|| accept(text), |()| None)
     });
-    let rig = Rig::start(&[&carrier], |settings| settings.channels[0].response_timeout = Duration::from_millis(100));
+    let rig =
+        Rig::start(&[&carrier], |settings| settings.channels[0].response_timeout = Duration::from_millis(100)).await;
     let record = rig.until_status(rig.send("one").await.unwrap(), Status::Submitted).await;
     assert_eq!((verdicts(&record), carrier.0.lock().links), (vec![Verdict::InDoubt, Verdict::Accepted], 2));
     assert!(rig.engine.metrics().contains("sms_workers_replaced_total 1\n"));
@@ -33,7 +34,7 @@ async fn a_crashed_worker_is_replaced_and_its_work_taken_back() {
 #[tokio::test]
 async fn after_a_commit_of_unknown_result_the_key_gives_one_message_sent_once() {
     let carrier = Carrier::default();
-    let rig = Rig::start(&[&carrier], |_| {});
+    let rig = Rig::start(&[&carrier], |_| {}).await;
     rig.until_status(rig.send("first").await.unwrap(), Status::Submitted).await;
     *rig.fault.lock() = Fault::AnswerLost;
     assert_eq!(rig.send("second").await.unwrap_err().code, Code::Unavailable);
@@ -47,7 +48,7 @@ async fn after_a_commit_of_unknown_result_the_key_gives_one_message_sent_once() 
 #[tokio::test]
 async fn while_the_store_fails_answers_are_kept_and_receipts_are_asked_for_again() {
     let carrier = Carrier::default();
-    let rig = Rig::start(&[&carrier], |_| {});
+    let rig = Rig::start(&[&carrier], |_| {}).await;
     let fault = rig.fault.clone();
     carrier.script(move |text| {
         *fault.lock() = Fault::Full;
@@ -74,7 +75,7 @@ async fn while_the_store_fails_answers_are_kept_and_receipts_are_asked_for_again
 async fn a_stop_that_runs_out_of_time_marks_what_is_in_doubt() {
     let carrier = Carrier::default();
     carrier.script(|_| None);
-    let rig = Rig::start(&[&carrier], |_| {});
+    let rig = Rig::start(&[&carrier], |_| {}).await;
     let id = rig.send("one").await.unwrap();
     until(async || carrier.texts().len() == 1).await;
     rig.engine.stop(Duration::from_secs(1)).await;

@@ -18,7 +18,7 @@ fn count(texts: &[String], word: &str) -> usize {
 #[tokio::test]
 async fn tenants_take_turns_and_each_keeps_its_order() {
     let carrier = down();
-    let rig = Rig::start(&[&carrier], |_| {});
+    let rig = Rig::start(&[&carrier], |_| {}).await;
     rig.send_many("shop", Class::Transactional, 1000).await;
     rig.send_many("bank", Class::Transactional, 100).await;
     carrier.emit(LinkEvent::Up);
@@ -32,7 +32,7 @@ async fn tenants_take_turns_and_each_keeps_its_order() {
 #[tokio::test]
 async fn codes_go_first_and_a_campaign_keeps_moving() {
     let carrier = down();
-    let rig = Rig::start(&[&carrier], |_| {});
+    let rig = Rig::start(&[&carrier], |_| {}).await;
     rig.send_many("shop", Class::Marketing, 1000).await;
     rig.send_many("shop", Class::Otp, 1000).await;
     carrier.emit(LinkEvent::Up);
@@ -45,7 +45,7 @@ async fn codes_go_first_and_a_campaign_keeps_moving() {
 #[tokio::test]
 async fn the_next_channel_stands_in_for_a_failure_but_never_takes_overflow() {
     let (first, second) = (Carrier::default(), Carrier::default());
-    let rig = Rig::start(&[&first, &second], |settings| settings.channels[0].rate = Some(20.0));
+    let rig = Rig::start(&[&first, &second], |settings| settings.channels[0].rate = Some(20.0)).await;
     rig.send_many("shop", Class::Transactional, 500).await;
     until(async || first.texts().len() >= 5).await;
     assert_eq!(second.texts().len(), 0);
@@ -65,7 +65,8 @@ async fn an_outage_longer_than_the_retry_schedule_fails_nothing() {
     carrier.script(|_| Some(Outcome::Retry { raw: "0x08".into() }));
     let rig = Rig::start(&[&carrier], |settings| {
         settings.classes[Class::Transactional as usize].first_retry = Duration::from_millis(1)
-    });
+    })
+    .await;
     rig.send_many("shop", Class::Transactional, 200).await;
     until(async || rig.engine.health().channels[0].state == ChannelState::Failing).await;
     // Two windows were claimed before the channel was known to fail; the rest are probes.

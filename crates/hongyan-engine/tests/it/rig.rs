@@ -129,7 +129,8 @@ impl Store for Faulty<Sqlite> {
     pass_on! {
         reader() -> Box<dyn store::Reader>;
         acquire(slot: &str) -> Option<Term>;
-        release(term: Term) -> ();
+        renew(presence: &hongyan_core::cluster::Presence) -> store::Membership;
+        leave() -> ();
     }
 }
 
@@ -157,7 +158,7 @@ impl Writer for Faulty<Box<dyn Writer>> {
 
     pass_on! { mut
         ids() -> IdSource;
-        begin() -> ();
+        begin() -> Term;
         find(keys: &[store::Key], now: Time) -> Vec<store::Candidates>;
         load(ids: &[MessageId]) -> Vec<Record>;
         heads(lanes: &[(Lane, usize)]) -> Vec<Vec<store::Queued>>;
@@ -180,7 +181,7 @@ pub(crate) struct Rig {
 
 impl Rig {
     /// With the tenants `shop` and `bank`, and the carriers as channels in this order.
-    pub(crate) fn start(carriers: &[&Carrier], adjust: impl FnOnce(&mut Settings)) -> Self {
+    pub(crate) async fn start(carriers: &[&Carrier], adjust: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings::new("made-up secret".into());
         settings.tenants = ["shop", "bank"].map(|name| Tenant::new(name.into())).into();
         let channel = |(number, &carrier): (usize, &&Carrier)| {
@@ -190,7 +191,7 @@ impl Rig {
         adjust(&mut settings);
         let (folder, fault) = (tempfile::tempdir().unwrap(), Arc::new(Mutex::new(Fault::None)));
         let store = Faulty { inner: Sqlite::open(&folder.path().join("store.db")).unwrap(), fault: fault.clone() };
-        Self { engine: Engine::start(settings, Arc::new(store)).unwrap(), fault, _folder: folder }
+        Self { engine: Engine::start(settings, Arc::new(store)).await.unwrap(), fault, _folder: folder }
     }
 
     /// The text is also the idempotency key.

@@ -2,6 +2,7 @@
 
 use super::{Sql, garbled, name};
 use crate::Result;
+use crate::filed::readable;
 use hongyan_core::message::Idempotency;
 use hongyan_core::progress::Progress;
 use hongyan_core::{Class, Message, MessageId, Number, Text, Time};
@@ -70,11 +71,6 @@ fn from_row(row: &Row) -> rusqlite::Result<Message> {
         send_at: row.get::<_, Option<i64>>(14)?.map(Time),
         ttl: Duration::from_millis(row.get::<_, i64>(15)?.unsigned_abs()),
     })
-}
-
-/// One damaged row must not stop the rest, so it is reported and then treated as absent.
-fn readable<T>(id: MessageId, read: std::result::Result<T, impl std::fmt::Display>) -> Option<T> {
-    read.inspect_err(|error| tracing::error!(%id, %error, "a stored message cannot be read")).ok()
 }
 
 pub(super) fn message(db: &Connection, id: MessageId) -> Result<Option<Message>> {

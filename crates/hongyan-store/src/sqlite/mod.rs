@@ -3,6 +3,8 @@
 //! A message's progress and its look-up keys are appended to a journal and held in memory
 //! ([`recent`]); they reach their tables later, sorted and in slices ([`fold`], [`runs`]).
 
+mod backup;
+mod export;
 mod fold;
 mod messages;
 mod outbox;
@@ -13,7 +15,10 @@ mod retention;
 mod runs;
 mod writer;
 
-use crate::{Error, Reader, Result, Store, Writer};
+pub(crate) use export::Export;
+
+use crate::{Error, Membership, Reader, Result, Store, Writer};
+use hongyan_core::cluster::{Cluster, Lease, Node, Presence};
 use hongyan_core::progress::Term;
 use parking_lot::{Mutex, RwLock};
 use rusqlite::{Connection, Params, Row};
@@ -27,10 +32,13 @@ use std::sync::Arc;
 const MIGRATIONS: &[&str] = &[include_str!("migrations/001_start.sql")];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"hyan");
 
+const THE_NODE: Term = Term(1);
+
 pub struct Sqlite(Arc<Shared>);
 
 struct Shared {
     path: PathBuf,
+    opened_at: hongyan_core::Time,
     /// Messages or keys in a generation of the journal. Tests make it small.
     generation_size: usize,
     recent: RwLock<recent::Recent>,
@@ -64,7 +72,14 @@ impl Sqlite {
             TryLockError::WouldBlock => Error::InUse(path.clone()),
             TryLockError::Error(error) => in_file(error),
         })?;
-        let shared = Shared { path, generation_size, recent: RwLock::default(), leases: Mutex::default(), _lock: lock };
+        let shared = Shared {
+            path,
+            opened_at: std::time::SystemTime::now().into(),
+            generation_size,
+            recent: RwLock::default(),
+            leases: Mutex::default(),
+            _lock: lock,
+        };
         Ok(Self(Arc::new(shared)))
     }
 }
@@ -88,6 +103,13 @@ impl Store for Sqlite {
         Ok(Box::new(reader::SqliteReader { db, shared: self.0.clone() }))
     }
 
+    fn renew(&self, presence: &Presence) -> Result<Membership> {
+        let node = Node { term: THE_NODE, joined_at: self.0.opened_at, clock_ahead: 0, presence: presence.clone() };
+        let lease = |(slot, &term): (&String, _)| Lease { slot: slot.into(), term, node: THE_NODE };
+        let cluster = Cluster { nodes: vec![node], leases: self.0.leases.lock().iter().map(lease).collect() };
+        Ok(Membership { me: THE_NODE, lasts: None, cluster })
+    }
+
     fn acquire(&self, slot: &str) -> Result<Option<Term>> {
         let mut leases = self.0.leases.lock();
         if leases.contains_key(slot) {
@@ -99,8 +121,8 @@ impl Store for Sqlite {
         Ok(Some(term))
     }
 
-    fn release(&self, term: Term) -> Result<()> {
-        self.0.leases.lock().retain(|_, held| *held != term);
+    fn leave(&self) -> Result<()> {
+        self.0.leases.lock().clear();
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! Events that are still to be posted, and those that were given up.
 
 use super::{Sql, count, name};
-use crate::{Event, Post, PostChange, PostState, Result, Tallies};
+use crate::{Event, Post, PostChange, Result, Tallies};
 use hongyan_core::callback::Endpoint;
 use hongyan_core::{EventId, Time};
 use rusqlite::{Connection, Row, params};
@@ -46,6 +46,11 @@ pub(super) fn newest_dead(db: &Connection, tenant: &str, before: i64, limit: usi
     db.all(sql, params![tenant, before, count(limit)], post)
 }
 
+/// With each its `due`, in order of id.
+pub(super) fn between(db: &Connection, ids: RangeInclusive<i64>) -> Result<Vec<(Option<i64>, Post)>> {
+    db.all(posts!("WHERE event BETWEEN ? AND ? ORDER BY event"), ids.into_inner(), |row| Ok((row.get(8)?, post(row)?)))
+}
+
 /// Hops from one endpoint to the next, so the time taken does not depend on how many events wait.
 pub(super) fn survey(db: &Connection) -> Result<Vec<(Endpoint, Time)>> {
     let sql = "SELECT endpoint, due FROM outbox WHERE endpoint >= ? AND due < 9223372036854775807 ORDER BY endpoint, due LIMIT 1";
@@ -65,21 +70,16 @@ pub(super) fn take_back(db: &Connection) -> Result<i64> {
 pub(super) fn apply(db: &Connection, changes: &[PostChange], tallies: &mut Tallies) -> Result<()> {
     let mut insert = db.prepare_cached("INSERT INTO outbox VALUES (?, ?, ?, ?, 0, ?, NULL, ?)")?;
     let mut delete = db.prepare_cached("DELETE FROM outbox WHERE event = ? AND due IS NULL")?;
-    let due = |state| match state {
-        PostState::Held => None,
-        PostState::Waiting(due) => Some(due.0),
-        PostState::Dead => Some(i64::MAX),
-    };
     for change in changes {
         let Post { event, endpoint, url, failures, since, error } = &change.post;
         let rows = match (change.before, change.after) {
             (_, None) => delete.execute([event.id.0])?,
             (None, Some(after)) => {
-                insert.execute(params![event.id.0, event.tenant.as_str(), endpoint.0, url, since.0, due(after)])?
+                insert.execute(params![event.id.0, event.tenant.as_str(), endpoint.0, url, since.0, after.due()])?
             }
             (Some(before), Some(after)) => db.run(
                 "UPDATE outbox SET failures = ?, since = ?, error = ?, due = ? WHERE event = ? AND due IS ?",
-                params![failures, since.0, error, due(after), event.id.0, due(before)],
+                params![failures, since.0, error, after.due(), event.id.0, before.due()],
             )?,
         };
         if rows > 0 {

@@ -1,17 +1,14 @@
 //! Connections that only read.
 
-use super::recent::Filed;
 use super::{Shared, Sql, count, decoded, messages, name, outbox, runs};
+use crate::filed::Filed;
+use crate::query::Index;
 use crate::{DeadEvent, Event, EventPage, Key, Page, Reader, Result, Search, Unmatched};
 use hongyan_core::{EventId, MessageId, Name, Record, Status};
 use rusqlite::{Connection, params};
 use std::cmp::Reverse;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
-
-/// A search looks at no more messages than this for one page.
-const MOST_EXAMINED: usize = 50_000;
-const MOST_CANDIDATES: usize = 4096;
 
 pub(super) struct SqliteReader {
     pub db: Connection,
@@ -32,9 +29,14 @@ impl SqliteReader {
             None => self.db.all("SELECT DISTINCT tenant FROM lanes", [], |row| name(row, 0)),
         }
     }
+}
 
-    /// The highest ids that may match, in falling order.
-    fn candidates(&self, search: &Search, ids: &Range<i64>, limit: usize) -> Result<Vec<i64>> {
+impl Index for SqliteReader {
+    fn records(&mut self, ids: &[i64]) -> Result<Vec<Record>> {
+        ids.iter().filter_map(|&id| self.message(MessageId(id)).transpose()).collect()
+    }
+
+    fn candidates(&mut self, search: &Search, ids: &Range<i64>, limit: usize) -> Result<Vec<i64>> {
         let key = search.to.map(Key::recipient).or(search.reference.as_deref().map(Key::reference));
         if let Some(key) = key {
             return Ok(self.values(key, !(ids.end - 1)..=!ids.start, limit)?.into_iter().map(|value| !value).collect());
@@ -74,27 +76,7 @@ impl Reader for SqliteReader {
     }
 
     fn search(&mut self, search: &Search) -> Result<Page<Record>> {
-        let (mut found, mut ids) = (Vec::new(), search.ids.clone());
-        let (mut examined, mut batch) = (0, search.limit + 1);
-        while !ids.is_empty() {
-            if examined >= MOST_EXAMINED {
-                return Ok(Page { items: found, next: Some(ids.end) });
-            }
-            let candidates = self.candidates(search, &ids, batch)?;
-            for &id in &candidates {
-                found.extend(self.message(MessageId(id))?.filter(|record| search.matches(record)));
-                if found.len() > search.limit {
-                    break;
-                }
-            }
-            if found.len() > search.limit || candidates.len() < batch {
-                break;
-            }
-            ids.end = candidates[batch - 1];
-            examined += batch;
-            batch = (batch * 4).min(MOST_CANDIDATES);
-        }
-        Ok(Page::cut(found, search.limit, |record| record.message.id.0))
+        search.run(self)
     }
 
     fn events(&mut self, tenant: &str, after: Option<i64>, limit: usize) -> Result<EventPage> {

@@ -3,33 +3,11 @@
 //! Whoever reads looks here first and in the tables second. Something leaves memory only after it
 //! is committed to the tables, so that order never misses it.
 
-use crate::{Key, Result};
+use crate::Key;
+use crate::filed::Filed;
 use foldhash::HashMap;
-use hongyan_core::progress::Stage;
-use hongyan_core::{MessageId, Name, Record, Status};
+use hongyan_core::MessageId;
 use serde::{Deserialize, Serialize};
-
-/// A row of `progress`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Filed {
-    pub tenant: Name,
-    pub status: Status,
-    pub wake: Option<i64>,
-    #[serde(with = "serde_bytes")]
-    pub state: Box<[u8]>,
-}
-
-impl Filed {
-    pub(super) fn new(Record { message, progress }: &Record, scratch: &mut Vec<u8>) -> Result<Self> {
-        let wake = match progress.stage() {
-            Stage::Claimed { term } => Some(-term.0),
-            _ => progress.wakes_at().map(|at| at.0),
-        };
-        scratch.clear();
-        *scratch = postcard::to_extend(progress, std::mem::take(scratch))?;
-        Ok(Self { tenant: message.tenant.clone(), status: progress.status(), wake, state: scratch[..].into() })
-    }
-}
 
 /// A key and what it leads to. Values are read in rising order, so a message's id is stored with
 /// its bits inverted (newest first) and an event's as it is (oldest first).

@@ -1,9 +1,9 @@
 //! Deletes what is older than the retention period, a slice at a time and in order of id.
 
 use super::recent::Recent;
-use super::{Sql, count, decoded, name};
+use super::{Sql, count, name};
 use crate::{Result, Tallies};
-use hongyan_core::progress::{Progress, Stage};
+
 use hongyan_core::{MessageId, Status};
 use rusqlite::{Connection, params};
 
@@ -34,19 +34,18 @@ impl Sweep {
     }
 
     fn messages(&mut self, db: &Connection, recent: &Recent, below: i64, tallies: &mut Tallies) -> Result<usize> {
-        let sql =
-            "SELECT id, state FROM messages LEFT JOIN progress USING (id) WHERE id > ? AND id < ? ORDER BY id LIMIT ?";
-        let rows = db.all(sql, [self.after_message, below, count(SLICE)], |row| {
-            Ok((row.get(0)?, decoded::<Progress>(row, 1).ok()))
-        })?;
-        for (id, progress) in &rows {
-            self.after_message = *id;
-            if let Some(filed) = recent.progress(MessageId(*id)) {
+        let sql = "SELECT id, wake IS NULL, status FROM messages LEFT JOIN progress USING (id)
+            WHERE id > ? AND id < ? ORDER BY id LIMIT ?";
+        let rows =
+            db.all(sql, [self.after_message, below, count(SLICE)], |row| <(i64, bool, Option<u8>)>::try_from(row))?;
+        for &(id, has_ended, status) in &rows {
+            self.after_message = id;
+            if let Some(filed) = recent.progress(MessageId(id)) {
                 self.wants_fold |= filed.wake.is_none();
-            } else if progress.as_ref().is_none_or(|progress| progress.stage() == Stage::Ended) {
+            } else if has_ended {
                 db.run("DELETE FROM messages WHERE id = ?", [id])?;
                 db.run("DELETE FROM progress WHERE id = ?", [id])?;
-                tallies.failed -= i64::from(progress.as_ref().is_some_and(|it| it.status() == Status::Failed));
+                tallies.failed -= i64::from(status == Some(Status::Failed as u8));
             }
         }
         Ok(rows.len())

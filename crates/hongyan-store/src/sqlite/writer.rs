@@ -2,16 +2,17 @@
 
 use super::fold::Fold;
 use super::queue::Queue;
-use super::recent::{Entry, Filed, Recent};
+use super::recent::{Entry, Recent};
 use super::retention::Sweep;
 use super::runs::Runs;
 use super::{Shared, Sql, count, decoded, messages, outbox};
+use crate::filed::Filed;
 use crate::{
     Candidates, Changes, Key, MOST_CANDIDATES, Parked, Post, Queued, Received, Result, Survey, Tallies, Writer,
 };
 use hongyan_core::callback::Endpoint;
 use hongyan_core::id::{IdSource, first_id_at};
-use hongyan_core::progress::Stage;
+use hongyan_core::progress::{Stage, Term};
 use hongyan_core::{EventId, Lane, Message, MessageId, Record, Time};
 use rusqlite::{Connection, Row, params};
 use std::mem;
@@ -52,7 +53,7 @@ fn cache_place(id: MessageId) -> usize {
     (id.0.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % CACHED_MESSAGES
 }
 
-fn parked(row: &Row) -> rusqlite::Result<Parked> {
+pub(super) fn parked(row: &Row) -> rusqlite::Result<Parked> {
     Ok(Parked { key: row.get(0)?, due: Time(row.get(1)?), item: decoded(row, 2)? })
 }
 
@@ -165,7 +166,7 @@ impl SqliteWriter {
             db.run(
                 "UPDATE tallies SET awaiting_retry = awaiting_retry + ?, failed = failed + ?, waiting_events = waiting_events + ?,
                      dead_events = dead_events + ?, unmatched_receipts = unmatched_receipts + ?",
-                [moved.awaiting_retry, moved.failed, moved.waiting_events, moved.dead_events, moved.unmatched_receipts],
+                moved.to_array(),
             )?;
         }
         Ok(())
@@ -206,12 +207,12 @@ impl Writer for SqliteWriter {
         Ok(IdSource::new(self.db.first(sql, [], |row| row.get(0))?.unwrap_or(0), 0))
     }
 
-    fn begin(&mut self) -> Result<()> {
+    fn begin(&mut self) -> Result<Term> {
         self.db.run("BEGIN IMMEDIATE", [])?;
         if self.state.is_none() {
             self.state = Some(self.recover()?);
         }
-        Ok(())
+        Ok(super::THE_NODE)
     }
 
     fn find(&mut self, keys: &[Key], now: Time) -> Result<Vec<Candidates>> {
@@ -317,10 +318,8 @@ impl Writer for SqliteWriter {
 
     fn survey(&mut self) -> Result<Survey> {
         let (db, _, state) = self.parts();
-        let tallies = db.first("SELECT * FROM tallies", [], |row| {
-            let (awaiting_retry, failed, waiting_events, dead_events, unmatched_receipts) = row.try_into()?;
-            Ok(Tallies { awaiting_retry, failed, waiting_events, dead_events, unmatched_receipts })
-        })?;
+        let read = |row: &Row| <(_, _, _, _, _)>::try_from(row).map(|counts| Tallies::from_array(counts.into()));
+        let tallies = db.first("SELECT * FROM tallies", [], read)?;
         Ok(Survey {
             lanes: state.queue.survey(db)?,
             endpoints: outbox::survey(db)?,
@@ -342,6 +341,9 @@ impl Writer for SqliteWriter {
         }
         db.run("COMMIT", [])?;
 
+        if !changes.released.is_empty() {
+            shared.leases.lock().retain(|_, term| !changes.released.contains(term));
+        }
         let mut recent = shared.recent.write();
         if let Some(position) = position {
             recent.active.absorb(position, state.scratch.len(), entry);

@@ -46,14 +46,14 @@ pub(super) fn claims_of_an_ended_lease_are_orphans(mut bench: Bench) {
     });
     bench.finish_chores();
     assert_eq!(bench.read(|writer| writer.orphans(10)), []);
-    bench.store.release(first).unwrap();
+    bench.commit(&Changes { released: vec![first], ..Changes::default() });
     assert_eq!(bench.read(|writer| writer.orphans(10)), [ids[0]]);
     assert_ne!(bench.store.acquire("a/1").unwrap().unwrap(), first);
     bench.edit(ids[0], |changed, now| answer(changed, Outcome::InDoubt, now));
     assert_eq!(bench.restart().read(|writer| writer.orphans(10)), [ids[1]]);
 }
 
-fn new_post(bench: &mut Bench, url: &str, state: PostState) -> Post {
+pub(super) fn new_post(bench: &mut Bench, url: &str, state: PostState) -> Post {
     let event = bench.event("shop");
     let post = Post {
         event: event.clone(),
@@ -113,7 +113,7 @@ pub(super) fn what_a_dead_node_was_posting_waits_again(mut bench: Bench) {
     assert_eq!(bench.read(|writer| writer.outbox(&[(post.endpoint, 5)])), [[(NOW, post)]]);
 }
 
-fn heard() -> Heard {
+pub(super) fn heard() -> Heard {
     Heard { channel: "a".into(), account: "a".into(), at: NOW, receipt: example::receipt("7", ReceiptState::Delivered) }
 }
 
@@ -181,12 +181,12 @@ pub(super) fn retention_spares_live_messages_and_unsent_events(mut bench: Bench)
     );
 }
 
-pub(super) fn an_aborted_transaction_leaves_nothing(mut bench: Bench) {
+pub(super) fn the_writer_goes_on_after_an_abort(mut bench: Bench) {
     let id = bench.accept(|_| {}).message.id;
     let record = bench.edit(id, |changed, now| changed.record.progress.cancel(now).unwrap());
     bench.finish_chores();
-    bench.writer.begin().unwrap();
-    bench.writer.purge(NOW + DAY).unwrap();
+    bench.begin();
+    bench.writer.load(&[id]).unwrap();
     bench.writer.abort();
     assert_eq!(bench.read(|writer| writer.load(&[id])), [record]);
 }

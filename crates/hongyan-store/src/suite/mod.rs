@@ -2,6 +2,7 @@
 
 mod cases;
 mod model;
+mod postgres;
 
 use crate::*;
 use hongyan_core::example::{self, NOW};
@@ -27,26 +28,34 @@ struct Bench {
 impl Bench {
     fn new(open: Open) -> Self {
         let store = open();
+        store.renew(&Default::default()).unwrap();
         let mut writer = store.writer().unwrap();
         Self { ids: writer.ids().unwrap(), writer, reader: store.reader().unwrap(), store, now: NOW, open }
     }
 
     fn restart(self) -> Self {
         let Self { writer, reader, store, now, open, .. } = self;
+        // As the other nodes would after a crash.
+        store.leave().unwrap();
         drop((writer, reader, store));
         Self { now, ..Self::new(open) }
     }
 
+    fn begin(&mut self) {
+        self.store.renew(&Default::default()).unwrap();
+        self.writer.begin().unwrap();
+    }
+
     /// A transaction that only reads.
     fn read<T>(&mut self, read: impl FnOnce(&mut dyn Writer) -> Result<T>) -> T {
-        self.writer.begin().unwrap();
+        self.begin();
         let answer = read(&mut *self.writer).unwrap();
         self.writer.commit(&Changes::default()).unwrap();
         answer
     }
 
     fn commit(&mut self, changes: &Changes) {
-        self.writer.begin().unwrap();
+        self.begin();
         self.writer.commit(changes).unwrap();
     }
 
@@ -63,7 +72,7 @@ impl Bench {
     }
 
     fn edit(&mut self, id: MessageId, edit: impl FnOnce(&mut Changed, Time)) -> Record {
-        self.writer.begin().unwrap();
+        self.begin();
         let record = self.writer.load(&[id]).unwrap().remove(0);
         let mut changed = Changed { before: Some(Standing::of(&record)), ..Changed::new(record) };
         edit(&mut changed, self.now);
@@ -126,7 +135,7 @@ macro_rules! suite {
                 cases::what_a_dead_node_was_posting_waits_again,
                 cases::parked_items_come_back_by_key_and_by_time,
                 cases::retention_spares_live_messages_and_unsent_events,
-                cases::an_aborted_transaction_leaves_nothing,
+                cases::the_writer_goes_on_after_an_abort,
                 model::the_store_agrees_with_a_model_through_restarts
             }
         }
@@ -143,5 +152,19 @@ fn open_sqlite(generation_size: usize) -> Open {
     })
 }
 
+fn open_postgres(url: &str) -> Open {
+    let url = url.to_owned();
+    Box::new(move || Box::new(Postgres::open(&url, b"secret").unwrap()))
+}
+
+fn open_new_postgres() -> Open {
+    let database = hongyan_testbed::Database::create();
+    Box::new(move || {
+        let database = &database;
+        open_postgres(&database.url)()
+    })
+}
+
+suite!(postgresql, open_new_postgres());
 suite!(sqlite_in_the_journal, open_sqlite(32_768));
 suite!(sqlite_folding_all_the_time, open_sqlite(2));

@@ -29,7 +29,7 @@ fn step(bench: &mut Bench, model: &mut Model, rng: &mut Rng) {
         model.records.keys().rev().take(if rng.u8(..5) == 0 { usize::MAX } else { 12 }).copied().collect();
     let mut ids = rng.choose_multiple(recent, 6);
     ids.sort();
-    bench.writer.begin().unwrap();
+    bench.begin();
     for record in bench.writer.load(&ids).unwrap() {
         assert_eq!(record, model.records[&record.message.id]);
         let mut changed = Changed { before: Some(Standing::of(&record)), ..Changed::new(record) };
@@ -159,6 +159,20 @@ fn check_searches(bench: &mut Bench, model: &Model, rng: &mut Rng) {
         found.extend(events.into_iter().map(|(_, event)| event));
     }
     assert!(found.iter().eq(model.events.iter().filter(|event| event.tenant == tenant)));
+}
+
+/// Fills one store, has `migrate` turn it into another, and checks that one.
+pub(super) fn survives(mut bench: Bench, migrate: impl FnOnce(Bench) -> Bench) {
+    let (mut rng, mut model) = (Rng::with_seed(2), Model::default());
+    bench.now = Time::from(std::time::SystemTime::now()) - DAY;
+    (0..200).for_each(|_| step(&mut bench, &mut model, &mut rng));
+    let now = bench.now;
+    let mut bench = Bench { now, ..migrate(bench) };
+    for _ in 0..3 {
+        check_queues(&mut bench, &model);
+        check_searches(&mut bench, &model, &mut rng);
+        step(&mut bench, &mut model, &mut rng);
+    }
 }
 
 pub(super) fn the_store_agrees_with_a_model_through_restarts(mut bench: Bench) {

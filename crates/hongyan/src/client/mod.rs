@@ -52,8 +52,7 @@ impl Client {
             url.starts_with("http://") || url.starts_with("https://"),
             "HONGYAN_URL must begin with http:// or https://"
         );
-        #[allow(deprecated, reason = "ring is the one provider in the build")]
-        let provider = rustls::crypto::ring::default_provider();
+        let provider = rustls::crypto::aws_lc_rs::default_provider();
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(provider.into());

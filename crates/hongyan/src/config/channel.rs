@@ -1,5 +1,6 @@
 //! `[[channel]]`.
 
+use super::Source;
 use super::document::{Mistake, require};
 use super::values::{Label, Wait};
 use hongyan_channels::{Bind, LongTexts, ReceiptIds, SmppChannel, SmppSettings, Tlv};
@@ -64,7 +65,7 @@ pub(super) struct Section {
 }
 
 impl Section {
-    fn read(self, folder: &Path) -> Result<(ChannelSettings, Arc<SmppChannel>), Mistake> {
+    fn read(self, folder: &Path, source: String) -> Result<(ChannelSettings, Arc<SmppChannel>), Mistake> {
         let Kind::Smpp = self.kind;
         let mut smpp = SmppSettings {
             address: self.address,
@@ -90,6 +91,9 @@ impl Section {
         given!(self => receipts; settle);
         receipts.timeout = self.receipt_timeout.map_or(receipts.timeout, Into::into);
         let mut settings = ChannelSettings {
+            // A reload takes up a new certificate under the old file name.
+            source: (source + &smpp.ca_file.and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default())
+                .into(),
             sender: (!smpp.sender.is_empty()).then(|| smpp.sender.into()),
             window: smpp.window,
             receipts: smpp.receipts.then_some(receipts),
@@ -111,6 +115,7 @@ impl Section {
 pub(super) fn read_all(
     sections: Vec<Section>,
     folder: &Path,
+    source: &Source,
 ) -> Result<(Vec<ChannelSettings>, Vec<Arc<SmppChannel>>), Mistake> {
     require(
         !sections.is_empty(),
@@ -124,7 +129,8 @@ pub(super) fn read_all(
             format!("channel.{at}.name"),
             "an earlier channel has this name; rename one",
         )?;
-        section.read(folder).map_err(|mistake| mistake.within(format!("channel.{at}")))
+        let place = format!("channel.{at}");
+        section.read(folder, source.of(&place)).map_err(|mistake| mistake.within(place))
     };
     sections.into_iter().enumerate().map(read).collect()
 }

@@ -2,9 +2,10 @@
 
 use super::document::{Mistake, require};
 use super::values::{Level, Listen, Pause, Secret, StoreUrl, Url, Wait};
-use super::{Config, Shutdown, channel, tenant};
+use super::{Config, Shutdown, Source, channel, tenant};
 use crate::gateway::Port;
 use crate::log::{self, Log};
+use crate::store::Location;
 use hongyan_core::Class;
 use hongyan_core::number::Region;
 use hongyan_core::policy::InDoubt;
@@ -106,7 +107,7 @@ fn port(listen: Option<Listen>, default: u16, set_by: &'static str) -> Port {
 }
 
 impl File {
-    pub(super) fn into_config(self, folder: &Path) -> Result<Config, Mistake> {
+    pub(super) fn into_config(self, folder: &Path, source: &Source) -> Result<Config, Mistake> {
         let mut engine = Settings::new(SecretString::default());
         engine.default_region = self.default_region.map(|region| region.0);
         given!(self => engine; early_receipt_wait, inbound_wait);
@@ -122,7 +123,14 @@ impl File {
         let admin_token = self.admin.token.map(Into::into);
         engine.tenants = tenant::read_all(self.tenant, admin_token.as_ref())?;
         let channels;
-        (engine.channels, channels) = channel::read_all(self.channel, folder)?;
+        (engine.channels, channels) = channel::read_all(self.channel, folder, source)?;
+        engine.source = ["tenant", "channel"].map(|place| source.of(place)).concat().into();
+        let store = match self.store.url.0 {
+            Location::Sqlite(path) => Location::Sqlite(folder.join(path)),
+            postgres => postgres,
+        };
+        let has_secret = self.store.secret.is_some() || matches!(store, Location::Sqlite(_));
+        require(has_secret, "store.secret", "is missing; with PostgreSQL, give every node the same one")?;
 
         let (http, admin) =
             (port(self.http.listen, 8080, "http.listen"), port(self.admin.listen, 8081, "admin.listen"));
@@ -141,7 +149,10 @@ impl File {
             limits,
             admin,
             admin_token,
-            store: folder.join(self.store.url.0),
+            store,
+            fixed: ["http", "admin", "store.url", "store.secret", "shutdown", "log"]
+                .map(|place| (place, source.of(place)))
+                .into(),
             secret: self.store.secret.map(Into::into),
             shutdown,
             log,

@@ -21,13 +21,14 @@ mod variables;
 
 use crate::gateway::Port;
 use crate::log::Log;
+use crate::store::Location;
 use anyhow::{Result, anyhow};
 use document::Document;
 use hongyan_channels::SmppChannel;
 use hongyan_doors::Limits;
 use hongyan_engine::Settings;
 use secrecy::SecretString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,9 +38,8 @@ pub(crate) struct Config {
     pub limits: Limits,
     pub admin: Port,
     pub admin_token: Option<SecretString>,
-    /// The SQLite file.
-    pub store: PathBuf,
-    /// Absent: kept in [`secret_file`](Self::secret_file).
+    pub store: Location,
+    /// Absent: kept beside the SQLite file.
     pub secret: Option<SecretString>,
     pub shutdown: Shutdown,
     pub log: Log,
@@ -47,6 +47,8 @@ pub(crate) struct Config {
     pub engine: Settings,
     /// In the order of `engine.channels`.
     pub channels: Vec<Arc<SmppChannel>>,
+    /// The settings that a reload cannot change, each with what the file says of it.
+    pub fixed: Vec<(&'static str, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,10 +82,19 @@ impl Config {
     pub(crate) fn parse(path: &Path, text: &str, environment: variables::Environment) -> Result<Self> {
         let document = Document::parse(path, text, environment)?;
         let file: file::File = document.deserialize()?;
-        file.into_config(path.parent().unwrap_or(path)).map_err(|mistake| document.explain(mistake))
+        file.into_config(path.parent().unwrap_or(path), &Source(document.deserialize()?))
+            .map_err(|mistake| document.explain(mistake))
     }
+}
 
-    pub(crate) fn secret_file(&self) -> PathBuf {
-        self.store.with_added_extension("secret")
+/// The file with its variables filled in, and its comments, spacing and order of keys gone.
+struct Source(serde_json::Value);
+
+impl Source {
+    /// Such as `store.url` or `channel.0`.
+    fn of(&self, place: &str) -> String {
+        let mut value = self.0.pointer(&format!("/{}", place.replace('.', "/"))).cloned().unwrap_or_default();
+        value.sort_all_objects();
+        value.to_string()
     }
 }

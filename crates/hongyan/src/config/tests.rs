@@ -35,7 +35,7 @@ fn parse(text: &str) -> Result<Config> {
 fn the_smallest_file_takes_the_defaults_even_with_a_bom_and_crlf() {
     let config = parse(&format!("\u{feff}{}", SMALLEST.replace('\n', "\r\n"))).unwrap();
     assert_eq!([config.http, config.admin].map(|port| port.address.to_string()), ["127.0.0.1:8080", "127.0.0.1:8081"]);
-    assert_eq!(config.secret_file(), Path::new("etc/data/hongyan.db.secret"));
+    assert!(matches!(&config.store, Location::Sqlite(path) if path == Path::new("etc/data/hongyan.db")));
     assert_eq!(config.engine.tenants[0].api_keys[0].expose_secret(), "hush-\"0123456789abcdef");
     assert_eq!(
         (config.engine.retention, config.engine.channels[0].window, config.limits),
@@ -73,7 +73,8 @@ fn an_error_names_the_line_the_place_and_the_cure_but_no_secret() {
         ("# store", "secret = \"hush\"", "line 3: store.secret: is too short; use 16"),
         ("# store", "secret = \"${OTHER}\"", "line 3: store.secret: the environment variable OTHER is not set"),
         ("# store", "retention = 180", "line 3: store.retention: expected a duration with its unit"),
-        ("sqlite:data/hongyan.db", "postgres://u:hush@h/d", "line 2: store.url: expected \"sqlite:\""),
+        ("sqlite:data/hongyan.db", "mysql://u:hush@h/d", "line 2: store.url: expected \"sqlite:\""),
+        ("sqlite:data/hongyan.db", "postgres://u:hush@h/d", "line 1: store.secret: is missing"),
         ("[\"${KEY}\"]", "\"${KEY}\"", "line 7: tenant \"shop\": api_keys: expected a list"),
         ("[\"${KEY}\"]", "[]", "line 7: tenant \"shop\": api_keys: is empty"),
         ("[[tenant]]", "[tenant]", "line 5: tenant: expected a list"),

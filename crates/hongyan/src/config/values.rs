@@ -1,6 +1,7 @@
 //! Values that check themselves as they are read.
 
 use crate::secrets::SHORTEST;
+use crate::store::Location;
 use hongyan_core::Name;
 use hongyan_core::callback::normal_url;
 use hongyan_core::reading::Period;
@@ -9,7 +10,6 @@ use ipnet::IpNet;
 use secrecy::SecretString;
 use serde::Deserialize;
 use std::net::{IpAddr, SocketAddr};
-use std::path::PathBuf;
 use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 
@@ -48,7 +48,7 @@ checked! {
     Url(String) from String: |url| normal_url(&url, None).map_err(|error| error.to_string());
     Level(LevelFilter) from String: crate::log::level;
     Network(IpNet) from String: network;
-    StoreUrl(PathBuf) from String: store_url;
+    StoreUrl(Location) from String: Location::parse;
 }
 
 fn pause(Period(duration): Period) -> Result<Duration, String> {
@@ -79,11 +79,4 @@ fn listen(text: String) -> Result<SocketAddr, String> {
 fn network(text: String) -> Result<IpNet, String> {
     let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
     network.map_err(|_| "expected a network such as \"10.0.0.0/8\", or one IP address".into())
-}
-
-fn store_url(url: String) -> Result<PathBuf, String> {
-    let path = url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:"));
-    let file =
-        path.filter(|path| !path.is_empty() && !path.starts_with(':') && !path.ends_with('/') && !path.contains('?'));
-    file.map(Into::into).ok_or("expected \"sqlite:\" and the path of a file, such as \"sqlite:data/hongyan.db\"".into())
 }

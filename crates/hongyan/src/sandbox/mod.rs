@@ -53,7 +53,7 @@ pub(crate) async fn serve(options: Options) -> Result<()> {
         Config::parse(&folder.join("(built in)"), include_str!("sandbox.toml"), &|name| variables.get(name).cloned())?;
     (config.http.set_by, config.admin.set_by) = ("--port", "--admin-port");
     let texts = carrier.watch();
-    let gateway = Gateway::start(config, phones::routes(carrier.clone()))?;
+    let gateway = Gateway::start(config, None, phones::routes(carrier.clone())).await?;
     let webhook_key = gateway.engine.webhook_key("sandbox").context("the sandbox has no tenant")?;
     let (api, admin, webhook_secret) =
         (gateway.public_address, gateway.admin_address, webhook_key.shown().expose_secret());

@@ -26,6 +26,7 @@ pub(crate) struct Rig {
     pub hooks: Receiver,
     config: Value,
     folder: TempDir,
+    _database: Option<hongyan_testbed::Database>,
 }
 
 pub(crate) async fn simulator() -> Simulator {
@@ -54,6 +55,11 @@ impl Rig {
         Self::with(json!({})).await
     }
 
+    /// For what holds only on SQLite, whichever store the other tests are run on.
+    pub(crate) async fn on_sqlite() -> Self {
+        Self::with(json!({"store": {"url": config::SQLITE}})).await
+    }
+
     /// With these changes to the usual configuration. Returns once every link is up.
     pub(crate) async fn with(changes: Value) -> Self {
         let rig = Self::unlinked(changes).await;
@@ -76,10 +82,11 @@ impl Rig {
     /// Returns once the gateway listens.
     pub(crate) async fn unlinked(changes: Value) -> Self {
         let (folder, carrier, hooks) = (TempDir::new().unwrap(), simulator().await, Receiver::start().await);
-        let mut config = config::usual(folder.path(), carrier.address(), &hooks.url(HOOK));
+        let database = config::database();
+        let mut config = config::usual(database.as_ref(), carrier.address(), &hooks.url(HOOK));
         merge(&mut config, changes);
         let (process, shop, admin) = serve(folder.path(), &config).await;
-        Self { process, shop, admin, carrier, hooks, config, folder }
+        Self { process, shop, admin, carrier, hooks, config, folder, _database: database }
     }
 
     pub(crate) fn folder(&self) -> &Path {

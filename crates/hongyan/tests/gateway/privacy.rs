@@ -109,7 +109,7 @@ async fn the_text_of_a_code_is_in_no_answer_event_or_log_even_if_a_receipt_echoe
 
 #[tokio::test]
 async fn a_waiting_code_survives_a_crash_but_not_a_change_of_the_store_secret() {
-    let mut rig = Rig::start().await;
+    let mut rig = Rig::on_sqlite().await;
     for (changes, outcome) in [
         (json!({}), json!({"status": "delivered"})),
         (

@@ -18,7 +18,7 @@ async fn limit_file_size(rig: &Rig, bytes: &str) {
 
 #[tokio::test]
 async fn a_full_disk_refuses_requests_loses_nothing_and_clears_by_itself() {
-    let mut rig = Rig::with(json!({"channel": [{"rate": 100}]})).await;
+    let mut rig = Rig::with(json!({"store": {"url": config::SQLITE}, "channel": [{"rate": 100}]})).await;
     let delay = Duration::from_millis(100);
     rig.carrier.set_faults(Faults { response_delay: delay, receipt_delay: delay, ..Faults::default() });
     let ids = rig.shop.send_many(300, json!({})).await;
@@ -46,7 +46,7 @@ async fn a_full_disk_refuses_requests_loses_nothing_and_clears_by_itself() {
 
 #[tokio::test]
 async fn a_crash_after_a_write_that_was_cut_short_loses_nothing_acknowledged() {
-    let mut rig = Rig::start().await;
+    let mut rig = Rig::on_sqlite().await;
     rig.cut_off().await;
     let largest =
         fs::read_dir(rig.folder().join("data")).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).max();
@@ -70,7 +70,7 @@ async fn a_crash_after_a_write_that_was_cut_short_loses_nothing_acknowledged() {
 
 #[tokio::test]
 async fn a_second_process_on_the_same_file_is_refused_and_the_first_carries_on() {
-    let rig = Rig::start().await;
+    let rig = Rig::on_sqlite().await;
     let second = Process::run(&mut hongyan(rig.folder(), &["serve", "--config", FILE]), 1).await;
     assert!(second.output().contains("another hongyan is using"));
     rig.shop.send_until("delivered", json!({})).await;
@@ -79,7 +79,7 @@ async fn a_second_process_on_the_same_file_is_refused_and_the_first_carries_on()
 
 #[tokio::test]
 async fn the_text_of_a_code_never_reaches_the_files() {
-    let (rig, _peer, mut link) = Rig::with_peer(json!({})).await;
+    let (rig, _peer, mut link) = Rig::with_peer(json!({"store": {"url": config::SQLITE}})).await;
     let is_stored = |text: &str| {
         let mut files =
             fs::read_dir(rig.folder().join("data")).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());

@@ -1,10 +1,11 @@
 //! The configuration that tests start from, as JSON so that each can lay its changes over it.
 
 use super::{ANY_PORT, SENDER};
+use hongyan_testbed::Database;
 use serde_json::{Value, json};
 use std::net::SocketAddr;
-use std::path::Path;
 
+pub(crate) const SQLITE: &str = "sqlite:data/hongyan.db";
 pub(crate) const FILE: &str = "hongyan.toml";
 /// The path of the tenant's `webhook_url`.
 pub(crate) const HOOK: &str = "/shop";
@@ -16,17 +17,18 @@ pub(crate) const WEBHOOK_SECRET: &str = "whsec_bWFkZS11cCBzZWNyZXQgb2YgdGhlIHNob
 pub(crate) const ACCOUNT: &str = "hongyan";
 pub(crate) const PASSWORD: &str = "made0up";
 
-/// An empty store for the test that owns this folder. Only `sqlite_file` assumes what kind it is.
-fn store_url(folder: &Path) -> String {
-    format!("sqlite:{}", folder.join("data/hongyan.db").display())
+/// An empty database, if `HONGYAN_TEST_STORE` asks for the tests to run on PostgreSQL.
+pub(super) fn database() -> Option<Database> {
+    std::env::var("HONGYAN_TEST_STORE").is_ok_and(|store| store == "postgres").then(Database::create)
 }
 
-pub(super) fn usual(folder: &Path, carrier: SocketAddr, webhook_url: &str) -> Value {
+pub(super) fn usual(database: Option<&Database>, carrier: SocketAddr, webhook_url: &str) -> Value {
+    let store_url = database.map_or(SQLITE, |database| &database.url);
     json!({
         "default_region": "CN",
         "http": {"listen": ANY_PORT},
         "admin": {"listen": ANY_PORT, "token": ADMIN_TOKEN},
-        "store": {"url": store_url(folder), "secret": STORE_SECRET},
+        "store": {"url": store_url, "secret": STORE_SECRET},
         "shutdown": {"notice": "0s"},
         "tenant": [{"name": "shop", "api_keys": [SHOP_KEY], "webhook_url": webhook_url, "webhook_secret": WEBHOOK_SECRET}],
         "channel": [channel("carrier", carrier)],
