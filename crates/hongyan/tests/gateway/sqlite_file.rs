@@ -1,6 +1,6 @@
 //! What holds only for a store in a file: its disk, its lock and its bytes.
 
-use crate::harness::config::{FILE, HOOK};
+use crate::harness::config::{FILE, HOOK, SQLITE};
 use crate::harness::peer::IS_RECEIPT;
 use crate::harness::process::hongyan;
 use crate::harness::{PHONE, Process, Rig, SENDER, until};
@@ -18,7 +18,7 @@ async fn limit_file_size(rig: &Rig, bytes: &str) {
 
 #[tokio::test]
 async fn a_full_disk_refuses_requests_loses_nothing_and_clears_by_itself() {
-    let mut rig = Rig::with(json!({"store": {"url": config::SQLITE}, "channel": [{"rate": 100}]})).await;
+    let mut rig = Rig::with(json!({"store": {"url": SQLITE}, "channel": [{"rate": 100}]})).await;
     let delay = Duration::from_millis(100);
     rig.carrier.set_faults(Faults { response_delay: delay, receipt_delay: delay, ..Faults::default() });
     let ids = rig.shop.send_many(300, json!({})).await;
@@ -79,7 +79,7 @@ async fn a_second_process_on_the_same_file_is_refused_and_the_first_carries_on()
 
 #[tokio::test]
 async fn the_text_of_a_code_never_reaches_the_files() {
-    let (rig, _peer, mut link) = Rig::with_peer(json!({"store": {"url": config::SQLITE}})).await;
+    let (rig, _peer, mut link) = Rig::with_peer(json!({"store": {"url": SQLITE}})).await;
     let is_stored = |text: &str| {
         let mut files =
             fs::read_dir(rig.folder().join("data")).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
