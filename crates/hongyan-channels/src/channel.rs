@@ -14,6 +14,17 @@ pub trait Channel: Send + Sync {
 
     /// A new link, which connects once it is polled. Dropping it closes its sockets.
     fn open(&self) -> Box<dyn Link>;
+
+    /// Words of a receipt's `raw` that mean certainly not delivered, for a cause that passes.
+    /// A final `*` matches any ending.
+    fn resend_codes(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Words of a receipt's `raw` that put the fault with the recipient, in the same notation.
+    fn recipient_codes(&self) -> &'static [&'static str] {
+        &[]
+    }
 }
 
 /// One connection slot of a channel. It reconnects by itself until it is closed.
@@ -31,6 +42,9 @@ pub trait Link: Send {
 
     /// Writes what is queued and says goodbye. [`LinkEvent::Closed`] follows within a few seconds.
     fn close(&mut self);
+
+    /// Switches [`LinkEvent::Trace`] on or off. The choice outlasts a reconnection.
+    fn trace(&mut self, _on: bool) {}
 
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<LinkEvent>;
 }
@@ -55,6 +69,8 @@ pub enum LinkEvent {
         delivery: DeliveryId,
         part: InboundPart,
     },
+    /// One decoded frame or change of state. It holds no password, no text and no whole number.
+    Trace(Name),
     /// The last event.
     Closed,
 }

@@ -9,4 +9,5 @@ pub use channel::{Channel, DeliveryId, Link, LinkEvent};
 pub use error::{LoginError, SettingsError};
 pub use hongyan_wire::smpp::LongTexts;
 pub use hongyan_wire::smpp::receipt::ReceiptIds;
+pub use hongyan_wire::{Explanation, explain};
 pub use smpp::{Bind, SmppChannel, SmppSettings, Tlv};

@@ -89,6 +89,7 @@ mod tests {
             to: "10690000".into(),
             content: Content::Text(units.to_vec()),
             concat: Some(Concat { reference: 7, total, index }),
+            link_id: None,
         }
     }
 

@@ -17,6 +17,8 @@ pub struct Submit {
     pub concat: Option<Concat>,
     /// How long the carrier may keep trying.
     pub validity: Duration,
+    /// From the inbound text that this answers, for a service that is asked for by text.
+    pub link_id: Option<Name>,
 }
 
 /// The place of a part in a long text.
@@ -86,6 +88,8 @@ pub struct InboundPart {
     pub to: Name,
     pub content: Content,
     pub concat: Option<Concat>,
+    /// What a Chinese carrier wants quoted in the answer to this text.
+    pub link_id: Option<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

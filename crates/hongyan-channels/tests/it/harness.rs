@@ -38,6 +38,7 @@ pub(crate) fn part() -> Submit {
         content: b"hi".to_vec(),
         concat: None,
         validity: Duration::from_secs(300),
+        link_id: None,
     }
 }
 

@@ -115,6 +115,7 @@ impl Dispatcher {
                 content: std::mem::take(&mut encoded.parts[usize::from(part.index - 1)]),
                 concat: (total > 1).then_some(Concat { reference: attempt.reference.into(), total, index: part.index }),
                 validity: Duration::ZERO,
+                link_id: None,
             };
             link.orders.parts.push(Outgoing {
                 id,

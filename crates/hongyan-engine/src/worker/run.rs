@@ -162,6 +162,7 @@ impl Worker {
                 (self.is_up, self.error) = (false, Some(reason.into()));
                 self.window.give_back(|_| true);
             }
+            LinkEvent::Trace(_) => {}
             LinkEvent::Closed => self.phase = Phase::Closed,
         }
     }

@@ -160,6 +160,7 @@ mod tests {
                 content: vec![id],
                 concat: None,
                 validity: Duration::ZERO,
+                link_id: None,
             };
             let (id, expires_at) = (MessageId(id.into()), NOW + MINUTE);
             window.add(Outgoing {

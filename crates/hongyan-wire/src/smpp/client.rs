@@ -72,7 +72,7 @@ impl Client {
         }
         let (content, concat) = content::unpack(message, profile.default_alphabet);
         let (from, to) = (message.source.written(), pdu::name(message.destination.addr));
-        Delivery::Inbound(InboundPart { from, to, content, concat })
+        Delivery::Inbound(InboundPart { from, to, content, concat, link_id: None })
     }
 
     fn read_bind_answer(&mut self, status: Status) -> Result<(), LoginRefusal> {

@@ -130,7 +130,7 @@ fn inbound_content_is_decoded_by_its_data_coding() {
         (0xF5, b"\0", Content::Binary(vec![0])),
     ] {
         let (from, to) = ("+8613800000001".into(), "10690000".into());
-        let expected = InboundPart { from, to, content: expected, concat: None };
+        let expected = InboundPart { from, to, content: expected, concat: None, link_id: None };
         assert_eq!(inbound(&message(0, data_coding, bytes, b"")), expected);
     }
     let latin1 = deliver(Profile { default_alphabet: Alphabet::Latin1, ..profile() }, &message(0, 0, b"@", b""));
@@ -163,7 +163,8 @@ fn data_sm_carries_both_and_gets_its_own_kind_of_answer() {
         frame(0x103, 0, 9, &body.concat())
     };
     let mut link = Harness::bound(profile());
-    let expected = InboundPart { from: "138".into(), to: "106".into(), content: text("hi"), concat: None };
+    let expected =
+        InboundPart { from: "138".into(), to: "106".into(), content: text("hi"), concat: None, link_id: None };
     assert_eq!(link.delivery(&data_sm(0, b"hi")), Delivery::Inbound(expected));
     assert!(
         matches!(link.delivery(&data_sm(4, b"id:7 stat:DELIVRD")), Delivery::Receipt(receipt) if receipt.state == Delivered)
