@@ -44,11 +44,14 @@ pub struct Links {
     pub up: usize,
     /// Why one is down.
     pub error: Option<Name>,
+    /// They are failing, and would now take a message as a probe.
+    #[serde(default)]
+    pub awaits_probe: bool,
 }
 
 impl Links {
     pub const fn none(state: ChannelState) -> Self {
-        Self { state, up: 0, error: None }
+        Self { state, up: 0, error: None, awaits_probe: false }
     }
 
     pub fn and(self, other: &Self) -> Self {
@@ -56,6 +59,7 @@ impl Links {
             state: self.state.min(other.state),
             up: self.up + other.up,
             error: self.error.or_else(|| other.error.clone()),
+            awaits_probe: self.awaits_probe || other.awaits_probe,
         }
     }
 }

@@ -108,7 +108,8 @@ impl<'a> Batch<'a> {
     pub(super) fn add_event(&mut self, tenant: &hongyan_core::Name, body: String, callback_url: Option<&String>) {
         let event =
             Event { id: hongyan_core::EventId(self.ids.make(self.now)), tenant: tenant.clone(), body: body.into() };
-        if callback_url.is_some() || self.plan.tenant(tenant).is_some_and(|tenant| tenant.webhook_url.is_some()) {
+        // A tenant that this node does not know may have a webhook on another.
+        if callback_url.is_some() || self.plan.tenant(tenant).is_none_or(|tenant| tenant.webhook_url.is_some()) {
             self.to_post.push((event.clone(), callback_url.cloned()));
         }
         self.changes.events.push(event);

@@ -20,6 +20,8 @@ pub(super) struct Answered {
     pub channel: Name,
     /// The node's term when it was heard. Under any other it is only evidence.
     pub node: Term,
+    /// Of the slot whose claim it answers.
+    pub term: Term,
     /// Of the carrier's id that it brings.
     pub key: Option<Key>,
     pub reply: Reply,
@@ -34,7 +36,7 @@ impl Answered {
             }
             _ => None,
         };
-        Self { channel: settings.name.clone(), node: link.lease.node, key, reply }
+        Self { channel: settings.name.clone(), node: link.lease.node, term: link.lease.term, key, reply }
     }
 }
 
@@ -68,6 +70,7 @@ impl Ledger {
                     self.company.cluster.leases.iter().any(|lease| !cluster.leases.contains(lease));
                 let has_chores = cluster.leases.iter().any(|lease| lease.slot == CHORES && lease.node == me);
                 self.company = Company { has_chores, is_mixed: !cluster.digests_agree(), cluster };
+                self.outbox.is_mixed = self.company.is_mixed;
                 self.desk.publish_cluster(me, self.company.cluster.clone());
             }
             SlotNews::Work => self.schedule.is_called = true,

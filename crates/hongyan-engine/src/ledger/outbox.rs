@@ -73,6 +73,8 @@ pub(super) struct Outbox {
     /// Held by the transaction under way, to be posted after it.
     pub started: Vec<Post>,
     pub is_closed: bool,
+    /// Nodes differ, so the events of a tenant that this one does not know are left to the others.
+    pub is_mixed: bool,
 }
 
 impl Outbox {
@@ -150,6 +152,9 @@ impl Outbox {
             let line = self.lines.entry(*endpoint).or_default();
             line.first_due = None;
             for (due, post) in stored {
+                if self.is_mixed && batch.plan.tenant(&post.event.tenant).is_none() {
+                    break;
+                }
                 if due > now || self.load.room(*endpoint, line) == 0 {
                     line.first_due = Some(due);
                     break;
@@ -195,7 +200,8 @@ impl Outbox {
             let endpoint = Endpoint::of(&event.tenant, url.as_deref());
             let post = Post { event, endpoint, url, failures: 0, since: now, error: None };
             let line = self.lines.entry(endpoint).or_default();
-            let after = if self.is_closed || self.load.room(endpoint, line) == 0 {
+            let is_foreign = self.is_mixed && batch.plan.tenant(&post.event.tenant).is_none();
+            let after = if self.is_closed || is_foreign || self.load.room(endpoint, line) == 0 {
                 line.waits(now);
                 PostState::Waiting(now)
             } else {

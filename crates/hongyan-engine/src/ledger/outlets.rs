@@ -77,7 +77,11 @@ impl Outlet {
     fn here(&self) -> Option<Links> {
         let each = self.links.iter().map(|link| match &link.state {
             LinkState::Connecting => Links::none(ChannelState::Connecting),
-            LinkState::Up(_) if self.breaker.is_open() => Links { up: 1, ..Links::none(ChannelState::Failing) },
+            LinkState::Up(_) if self.breaker.is_open() => {
+                let now = crate::now();
+                let awaits_probe = link.room().shared > 0 && self.breaker.probe_at(now) <= now;
+                Links { up: 1, awaits_probe, ..Links::none(ChannelState::Failing) }
+            }
             LinkState::Up(_) => Links { up: 1, ..Links::none(ChannelState::Up) },
             LinkState::Down(reason) => Links { error: Some(reason.clone()), ..Links::none(ChannelState::Down) },
             LinkState::Draining => {
@@ -100,7 +104,7 @@ impl Outlet {
     }
 
     fn health(&self) -> ChannelHealth {
-        let Links { state, up, error } = self.everywhere();
+        let Links { state, up, error, .. } = self.everywhere();
         let error = error
             .or_else(|| (state == ChannelState::Down).then(|| Name::new_static("no node has the role to link to it")));
         let (name, connections) = (self.name().clone(), self.channel.settings.connections);
@@ -168,7 +172,11 @@ impl Outlets {
     /// stands in for a failure, and never takes the overflow of one that is merely full.
     pub(super) fn in_play(&mut self) -> &mut [Outlet] {
         let configured = &mut self.all[..self.configured];
-        let works = |outlet: &Outlet| outlet.everywhere().state <= ChannelState::Connecting;
+        // If this node sent everything by a later channel, another's probe would never find a message.
+        let works = |outlet: &Outlet| {
+            outlet.everywhere().state <= ChannelState::Connecting
+                || outlet.elsewhere.as_ref().is_some_and(|links| links.awaits_probe)
+        };
         let count = configured.iter().position(works).map_or(configured.len(), |first| first + 1);
         &mut configured[..count]
     }

@@ -11,7 +11,7 @@ use super::receipts::{self, Pending};
 use super::requests::{self, Acceptor};
 use super::{Chores, Ledger, SLICE, log};
 use foldhash::HashMap;
-use hongyan_core::progress::{Attempt, Term};
+use hongyan_core::progress::{Attempt, Stage, Term};
 use hongyan_core::traffic::Outcome;
 use hongyan_core::{Lane, Record, Time};
 use hongyan_store::{Candidates, Changes, Heard, Key, ParkedItem, PostChange, PostState, Result, Signal};
@@ -177,10 +177,14 @@ fn read(
 /// Returns the attempts that have ended.
 fn record_answers(batch: &mut Batch, answers: &[Answered], node: Term, outlets: &mut Outlets) -> Vec<Attempt> {
     let (plan, now) = (batch.plan, batch.now);
-    let record = |Answered { channel, node: heard_by, key, reply }: &Answered| {
+    let record = |Answered { channel, node: heard_by, term, key, reply }: &Answered| {
         let changed = batch.edit(reply.id)?;
         if *heard_by != node {
             changed.record.progress.note_late(&reply.answer, now);
+            return None;
+        }
+        // After a claim was rolled back, another node may have made its own under the same number.
+        if matches!(changed.record.progress.stage(), Stage::Claimed { term: holder } if holder != *term) {
             return None;
         }
         changed.keys.extend(*key);

@@ -1,6 +1,6 @@
 //! This node's lease, and the leases on slots that hang from it.
 
-use super::session::{Session, call};
+use super::session::{Call, Session, call};
 use super::{Me, Shared};
 use crate::{Error, Membership, Result};
 use hongyan_core::Time;
@@ -21,6 +21,13 @@ const NODES: &str = "SELECT term, (extract(epoch FROM joined_at) * 1000)::bigint
 /// By which other nodes find and end the writer's connection once its lease has run out.
 pub(super) fn writer_name(term: Term) -> String {
     format!("hongyan writer {}", term.0)
+}
+
+/// Ends every other connection of a node's writer, and gives each 2 s to be gone.
+pub(super) fn end_writer(term: Term) -> Call<'static> {
+    let sql = "SELECT pg_terminate_backend(pid, 2000) FROM pg_stat_activity
+        WHERE application_name = $1 AND datname = current_database() AND usename = session_user AND pid <> pg_backend_pid()";
+    call!(sql, writer_name(term))
 }
 
 pub(super) struct Members {
@@ -100,11 +107,7 @@ impl Members {
     /// timeout of the server's would take its locks away.
     fn clear_away(&mut self, node: &Node) -> Result<()> {
         tracing::warn!(node = node.presence.name, "a node's lease has run out; its links and its work are taken over");
-        let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-            WHERE application_name = $1 AND datname = current_database() AND usename = session_user";
-        self.session
-            .run(&[call!(end, writer_name(node.term)), call!("SELECT clear_away($1, true)", node.term.0)])
-            .map(drop)
+        self.session.run(&[end_writer(node.term), call!("SELECT clear_away($1, true)", node.term.0)]).map(drop)
     }
 
     pub(super) fn acquire(&mut self, slot: &str) -> Result<Option<Term>> {

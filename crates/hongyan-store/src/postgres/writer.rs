@@ -3,7 +3,7 @@
 //! A transaction waits for other nodes' row locks in one statement, in order of id. All other
 //! reads step over what is locked, so nodes share a lane without waiting for each other.
 
-use super::members::writer_name;
+use super::members::{end_writer, writer_name};
 use super::messages::{record, records};
 use super::outbox::{self, post, posts};
 use super::retention::Sweep;
@@ -11,7 +11,7 @@ use super::session::{Call, ORDINARY, Session, call};
 use super::writes::{Writes, lane_id};
 use super::{Me, Shared, by_request, column, count};
 use crate::{
-    Backlog, Candidates, Changes, Key, MOST_CANDIDATES, Parked, Post, Queued, Result, Survey, Tallies, Writer,
+    Backlog, Candidates, Changes, Error, Key, MOST_CANDIDATES, Parked, Post, Queued, Result, Survey, Tallies, Writer,
 };
 use hongyan_core::callback::Endpoint;
 use hongyan_core::id::{IdSource, first_id_at};
@@ -69,6 +69,14 @@ impl Writer for PostgresWriter {
             *self = Self::new(&self.session.shared)?;
         }
         self.session.freshen();
+        // The server may still be at work on a commit whose connection was lost. What that one
+        // claimed can be given back only once it has taken effect, or never will.
+        if !self.session.is_connected()
+            && self.session.query(end_writer(self.me.term))?.iter().any(|row| !row.get::<_, bool>(0))
+        {
+            self.session.close();
+            return Err(Error::Failed("PostgreSQL has not ended this node's last transaction yet".into()));
+        }
         self.writes.found_keys.clear();
         Ok(self.me.term)
     }
