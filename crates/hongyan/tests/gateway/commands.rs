@@ -1,7 +1,7 @@
 //! `init`, `check`, `serve`, `send`, `trace` and `simulate`.
 
 use crate::harness::config::{FILE, SHOP_KEY};
-use crate::harness::process::hongyan;
+use crate::harness::process::{assert_says, hongyan};
 use crate::harness::{ANY_PORT, Client, PHONE, Process, Rig, assert_has, column, loopback_address, string};
 use hongyan_sim::Behaviour;
 use rustix::process::Signal;
@@ -32,13 +32,6 @@ async fn client(rig: &Rig, arguments: &[&str], code: i32) -> Process {
 
 fn printed_json(process: &Process) -> Value {
     serde_json::from_str(&process.stdout()).unwrap()
-}
-
-#[track_caller]
-fn assert_says(output: &str, phrases: &[&str]) {
-    for phrase in phrases {
-        assert!(output.contains(phrase), "{phrase:?} is not in:\n{output}");
-    }
 }
 
 #[tokio::test]

@@ -124,7 +124,7 @@ async fn a_receipt_for_a_removed_channel_is_taken_from_another_in_its_scope() {
     link.take("1").await;
     let record = rig.shop.await_status(&id, "submitted").await;
     rig.crash().await;
-    rig.resume(json!({"channel": [channel("successor", rig.carrier.address())]})).await;
+    rig.node.resume(json!({"channel": [channel("successor", rig.carrier.address())]})).await;
     rig.carrier.send_receipt(delivery_of(&record));
     rig.await_event(json!({"type": "message.delivered", "data": {"id": id, "channel": "carrier"}})).await;
 }

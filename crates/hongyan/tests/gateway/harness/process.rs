@@ -37,6 +37,13 @@ pub(crate) fn node(script: &str, arguments: &[&str]) -> Command {
     command
 }
 
+#[track_caller]
+pub(crate) fn assert_says(output: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(output.contains(phrase), "{phrase:?} is not in:\n{output}");
+    }
+}
+
 /// Output goes by pipes and not to files, so that a limit on file sizes hits only the store.
 fn read_lines(stream: impl Read + Send + 'static, sinks: Vec<Lines>) -> JoinHandle<()> {
     thread::spawn(move || {

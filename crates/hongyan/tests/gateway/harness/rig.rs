@@ -1,53 +1,43 @@
 //! One gateway, its carrier and its tenant's webhook server.
 
-use super::config::{self, ACCOUNT, ADMIN_TOKEN, HOOK, PASSWORD, SHOP_KEY};
-use super::json::merge;
+use super::config::{self, ACCOUNT, HOOK, PASSWORD};
 use super::peer::{Link, Peer};
-use super::process::hongyan;
-use super::{ANY_PORT, Client, PATIENCE, Process, Receiver, column, has, until};
+use super::{ANY_PORT, Node, PATIENCE, Receiver, column, has, until};
 use hongyan_sim::{Counts, Credentials, Faults, Options, Simulator};
-use rustix::process::Signal;
+use hongyan_testbed::Database;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
-use std::path::Path;
-use tempfile::TempDir;
+use std::ops::{Deref, DerefMut};
 
 /// `ESME_RBINDFAIL`, after which the gateway soon tries again.
 const BIND_FAILED: u32 = 0x0D;
 
+/// It stands for its node too.
 pub(crate) struct Rig {
-    /// First, so that it ends before its folder is removed.
-    pub process: Process,
-    /// As the tenant that every configuration has.
-    pub shop: Client,
-    pub admin: Client,
+    pub node: Node,
     pub carrier: Simulator,
     pub hooks: Receiver,
-    config: Value,
-    folder: TempDir,
-    _database: Option<hongyan_testbed::Database>,
+    _database: Option<Database>,
+}
+
+impl Deref for Rig {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.node
+    }
+}
+
+impl DerefMut for Rig {
+    fn deref_mut(&mut self) -> &mut Node {
+        &mut self.node
+    }
 }
 
 pub(crate) async fn simulator() -> Simulator {
     let credentials = Some(Credentials { account: ACCOUNT.into(), password: PASSWORD.into() });
     let options = Options { credentials, sandbox_numbers: true, ..Options::default() };
     Simulator::smpp(ANY_PORT.parse().unwrap(), options).await.unwrap()
-}
-
-async fn serve(folder: &Path, config: &Value) -> (Process, Client, Client) {
-    std::fs::write(folder.join(config::FILE), toml::to_string(config).unwrap()).unwrap();
-    let process = Process::start(&mut hongyan(folder, &["serve", "--config", config::FILE]));
-    let [http, admin] = process.listeners().await;
-    (process, Client::new(http, SHOP_KEY), Client::new(admin, ADMIN_TOKEN))
-}
-
-impl Process {
-    /// The addresses that a gateway has logged for its tenants and its operator.
-    pub(crate) async fn listeners(&self) -> [SocketAddr; 2] {
-        let line = self.line("listening").await;
-        ["http", "admin"].map(|name| super::loopback_address(line.split_once(name).unwrap().1))
-    }
 }
 
 impl Rig {
@@ -81,43 +71,18 @@ impl Rig {
 
     /// Returns once the gateway listens.
     pub(crate) async fn unlinked(changes: Value) -> Self {
-        let (folder, carrier, hooks) = (TempDir::new().unwrap(), simulator().await, Receiver::start().await);
-        let database = config::database();
-        let mut config = config::usual(database.as_ref(), carrier.address(), &hooks.url(HOOK));
-        merge(&mut config, changes);
-        let (process, shop, admin) = serve(folder.path(), &config).await;
-        Self { process, shop, admin, carrier, hooks, config, folder, _database: database }
+        Self::launch(config::database(), "all", changes).await
     }
 
-    pub(crate) fn folder(&self) -> &Path {
-        self.folder.path()
+    /// On an empty PostgreSQL database, whichever store the other tests are run on. Returns once it listens.
+    pub(crate) async fn on_postgres(roles: &'static str, changes: Value) -> Self {
+        Self::launch(Some(Database::create()), roles, changes).await
     }
 
-    pub(crate) fn tenant(&self, key: &str) -> Client {
-        Client::new(self.shop.address, key)
-    }
-
-    /// `kill -9`.
-    pub(crate) async fn crash(&mut self) {
-        self.process.signal(Signal::KILL);
-        assert_eq!(self.process.exit().await, None);
-    }
-
-    /// SIGTERM.
-    pub(crate) async fn stop(&mut self) {
-        self.process.signal(Signal::TERM);
-        assert_eq!(self.process.exit().await, Some(0));
-    }
-
-    /// Starts a gateway that has ended again, on its store, with these changes to its configuration.
-    pub(crate) async fn resume(&mut self, changes: Value) {
-        merge(&mut self.config, changes);
-        (self.process, self.shop, self.admin) = serve(self.folder.path(), &self.config).await;
-    }
-
-    pub(crate) async fn crash_and_resume(&mut self) {
-        self.crash().await;
-        self.resume(json!({})).await;
+    async fn launch(database: Option<Database>, roles: &'static str, changes: Value) -> Self {
+        let (carrier, hooks) = (simulator().await, Receiver::start().await);
+        let config = config::usual(database.as_ref(), carrier.address(), &hooks.url(HOOK));
+        Self { node: Node::start(roles, config, changes).await, carrier, hooks, _database: database }
     }
 
     /// Takes the first channel's links down until [`heal`](Self::heal). The carrier keeps its
@@ -131,14 +96,6 @@ impl Rig {
 
     pub(crate) fn heal(&self) {
         self.carrier.set_faults(Faults::default());
-    }
-
-    pub(crate) async fn health(&self) -> Value {
-        self.admin.get("/health").await.json(200)
-    }
-
-    pub(crate) async fn await_health(&self, example: Value) -> Value {
-        self.admin.await_json("/health", example).await
     }
 
     pub(crate) async fn await_carrier(&self, condition: impl Fn(&Counts) -> bool) -> Counts {
