@@ -31,6 +31,8 @@ pub struct Presence {
     pub roles: String,
     /// Of its tenants, channels and routes.
     pub digest: String,
+    /// Of the operator's overrides and other data that it has read from the store.
+    pub revision: i64,
     /// The slots that it is willing to hold, each written `channel/number`.
     pub wants: Vec<Name>,
     /// The channels to which it has links.
@@ -44,6 +46,9 @@ pub struct Links {
     pub up: usize,
     /// Why one is down.
     pub error: Option<Name>,
+    /// For each network to which it delivers poorly, the percentage of its share that it gets.
+    #[serde(default)]
+    pub trust: BTreeMap<Name, u8>,
     /// They are failing, and would now take a message as a probe.
     #[serde(default)]
     pub awaits_probe: bool,
@@ -51,14 +56,18 @@ pub struct Links {
 
 impl Links {
     pub const fn none(state: ChannelState) -> Self {
-        Self { state, up: 0, error: None, awaits_probe: false }
+        Self { state, up: 0, error: None, trust: BTreeMap::new(), awaits_probe: false }
     }
 
-    pub fn and(self, other: &Self) -> Self {
+    pub fn and(mut self, other: &Self) -> Self {
+        for (network, &theirs) in &other.trust {
+            self.trust.entry(network.clone()).and_modify(|ours| *ours = theirs.min(*ours)).or_insert(theirs);
+        }
         Self {
             state: self.state.min(other.state),
             up: self.up + other.up,
             error: self.error.or_else(|| other.error.clone()),
+            trust: self.trust,
             awaits_probe: self.awaits_probe || other.awaits_probe,
         }
     }

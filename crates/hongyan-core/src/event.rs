@@ -57,6 +57,7 @@ struct ReceivedData<'a> {
     binary: Option<String>,
     parts: u8,
     incomplete: bool,
+    link_id: Option<&'a Name>,
     channel: &'a str,
 }
 
@@ -96,6 +97,7 @@ pub fn received(id: InboundId, channel: &str, inbound: &Inbound, at: Time) -> St
         binary: (!inbound.binary.is_empty()).then(|| hex::encode(&inbound.binary)),
         parts: inbound.parts,
         incomplete: inbound.incomplete,
+        link_id: inbound.link_id.as_ref(),
         channel,
     };
     render("received", at, data)

@@ -17,6 +17,7 @@ pub fn message(id: i64) -> Message {
         text: Text::Plain("Your parcel has left.".into()),
         parts: 1,
         tag: None,
+        link_id: None,
         reference: None,
         metadata: None,
         callback_url: None,

@@ -14,6 +14,7 @@ pub struct Inbound {
     pub binary: Vec<u8>,
     pub parts: u8,
     pub incomplete: bool,
+    pub link_id: Option<Name>,
 }
 
 impl Inbound {
@@ -34,6 +35,7 @@ impl Inbound {
             text: String::from_utf16_lossy(&units),
             binary,
             parts: total,
+            link_id: parts.iter().find_map(|part| part.link_id.clone()),
             incomplete: parts.len() < total.into(),
         })
     }

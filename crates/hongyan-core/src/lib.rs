@@ -20,6 +20,8 @@ pub mod pace;
 pub mod policy;
 pub mod progress;
 pub mod reading;
+pub mod routing;
+pub mod signature;
 pub mod status;
 pub mod text;
 pub mod time;

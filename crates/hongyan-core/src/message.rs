@@ -31,6 +31,8 @@ pub struct Message {
     /// As counted on acceptance. Another channel may cut the text differently.
     pub parts: u8,
     pub tag: Option<Name>,
+    /// From the phone's text that this answers, for carriers that ask for it.
+    pub link_id: Option<Name>,
     pub reference: Option<String>,
     /// The tenant's own JSON, handed back unchanged.
     pub metadata: Option<String>,
@@ -81,14 +83,15 @@ impl Record {
     }
 
     pub fn lane(&self) -> Lane {
-        Lane { route: self.progress.route().clone(), class: self.message.class, tenant: self.message.tenant.clone() }
+        Lane { way: self.progress.way().clone(), class: self.message.class, tenant: self.message.tenant.clone() }
     }
 }
 
 /// One queue. Messages leave a lane in the order in which they fall due.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Lane {
-    pub route: Name,
     pub class: Class,
     pub tenant: Name,
+    /// A [`Way`](crate::routing::Way), in its stored form.
+    pub way: Name,
 }

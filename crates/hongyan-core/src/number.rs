@@ -30,6 +30,18 @@ impl FromStr for Region {
     }
 }
 
+impl Region {
+    pub fn calling_code(self) -> u64 {
+        PHONE_NUMBER_UTIL.get_country_code_for_region(self.0).map_or(0, |code| code.unsigned_abs().into())
+    }
+}
+
+impl fmt::Display for Region {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:?}", self.0)
+    }
+}
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NumberError {
     #[error("a number holds only digits, a leading +, spaces, dashes, dots and brackets")]
@@ -68,6 +80,28 @@ impl Number {
         self.0
     }
 
+    /// `prefix` is the first digits of an E.164 form.
+    pub fn starts_with(self, prefix: u64) -> bool {
+        let dropped =
+            self.0.checked_ilog10().zip(prefix.checked_ilog10()).and_then(|(all, kept)| all.checked_sub(kept));
+        dropped.is_some_and(|dropped| self.0 / 10u64.pow(dropped) == prefix)
+    }
+
+    /// Such as 86. No code is the start of another.
+    pub fn calling_code(self) -> u64 {
+        let starts = (0..3).filter_map(|kept| Some(self.0 / 10u64.pow(self.0.checked_ilog10()?.checked_sub(kept)?)));
+        starts
+            .into_iter()
+            .find(|&code| PHONE_NUMBER_UTIL.get_region_for_country_code(code as i32).is_some())
+            .unwrap_or(0)
+    }
+
+    /// Some countries share a calling code, and then the digits after it decide.
+    pub fn is_in(self, region: Region) -> bool {
+        let parsed = || PHONE_NUMBER_UTIL.parse(self.to_string(), None);
+        self.starts_with(region.calling_code()) && parsed().is_ok_and(|it| it.get_region_code() == Some(region.0))
+    }
+
     /// Whether a carrier's way of writing an address can mean this number. Carriers drop the
     /// country code, or add a trunk or dialling prefix. `None` if it is no phone number at all.
     pub fn agrees_with(self, address: &str) -> Option<bool> {
@@ -93,7 +127,7 @@ pub fn mask(address: &str) -> String {
 }
 
 /// The library would read letters as keypad digits, and would pick one number out of several.
-fn without_punctuation(text: &str) -> Result<String, NumberError> {
+pub(crate) fn without_punctuation(text: &str) -> Result<String, NumberError> {
     if text.len() > LONGEST_INPUT {
         return Err(NumberError::Unassigned);
     }

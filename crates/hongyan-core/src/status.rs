@@ -21,13 +21,14 @@ words! {
     pub enum Trigger {
         Due = "`send_at` comes",
         HandOver = "a channel has taken every part",
-        Fail = "the channel refuses it, or its attempts run out",
+        Fail = "the channel refuses it, its attempts run out, or a reload leaves it no route",
         Cancel = "it is cancelled before anything reached a carrier",
         Expire = "`ttl` passes before anything reached a carrier",
         LoseTrack = "it may have reached the phone, and nothing can tell",
         Deliver = "receipts report a whole attempt delivered",
         Undeliver = "a receipt reports a part undelivered",
         Replay = "it is replayed",
+        Resend = "a receipt reports a passing cause, or a code has none after `resend_otp_after`",
     }
 }
 
@@ -37,16 +38,20 @@ use Trigger::*;
 const TABLE: &[(Status, Trigger, Status)] = &[
     (Scheduled, Due, Queued),
     (Scheduled, Cancel, Cancelled),
+    (Scheduled, Fail, Failed),
     (Queued, HandOver, Submitted),
     (Queued, Fail, Failed),
     (Queued, Cancel, Cancelled),
     (Queued, Expire, Expired),
     (Queued, LoseTrack, Unknown),
-    // This row and the last but one: a late receipt for an attempt made before a replay.
+    // Its `ttl` passed while it waited to be resent.
+    (Queued, Undeliver, Undelivered),
+    // This row and the last but one: a late receipt for an attempt made before a replay or resend.
     (Queued, Deliver, Delivered),
     (Submitted, Deliver, Delivered),
     (Submitted, Undeliver, Undelivered),
     (Submitted, LoseTrack, Unknown),
+    (Submitted, Resend, Queued),
     (Undelivered, Deliver, Delivered),
     (Undelivered, Replay, Queued),
     (Unknown, Deliver, Delivered),
@@ -82,18 +87,18 @@ mod tests {
         const NO: &str = "";
         #[rustfmt::skip]
         let expected = [
-            // Due      HandOver     Fail      Cancel       Expire     LoseTrack  Deliver      Undeliver      Replay
-            ["queued", NO,          NO,       "cancelled", NO,        NO,        NO,          NO,            NO],
-            [NO,       "submitted", "failed", "cancelled", "expired", "unknown", "delivered", NO,            NO],
-            [NO,       NO,          NO,       NO,          NO,        "unknown", "delivered", "undelivered", NO],
-            [NO; 9],
-            [NO,       NO,          NO,       NO,          NO,        NO,        "delivered", NO,            "queued"],
-            [NO,       NO,          NO,       NO,          NO,        NO,        "delivered", "undelivered", "queued"],
-            [NO,       NO,          NO,       NO,          NO,        NO,        "delivered", NO,            "queued"],
-            [NO; 9],
-            [NO; 9],
+            // Due     HandOver     Fail      Cancel       Expire     LoseTrack  Deliver      Undeliver      Replay    Resend
+            ["queued", NO,          "failed", "cancelled", NO,        NO,        NO,          NO,            NO,       NO],
+            [NO,       "submitted", "failed", "cancelled", "expired", "unknown", "delivered", "undelivered", NO,       NO],
+            [NO,       NO,          NO,       NO,          NO,        "unknown", "delivered", "undelivered", NO,       "queued"],
+            [NO; 10],
+            [NO,       NO,          NO,       NO,          NO,        NO,        "delivered", NO,            "queued", NO],
+            [NO,       NO,          NO,       NO,          NO,        NO,        "delivered", "undelivered", "queued", NO],
+            [NO,       NO,          NO,       NO,          NO,        NO,        "delivered", NO,            "queued", NO],
+            [NO; 10],
+            [NO; 10],
         ];
-        assert_eq!((Status::ALL.len(), Trigger::ALL.len()), (9, 9));
+        assert_eq!((Status::ALL.len(), Trigger::ALL.len()), (9, 10));
         for (status, row) in Status::ALL.iter().zip(expected) {
             for (trigger, expected) in Trigger::ALL.iter().zip(row) {
                 let after = status.after(*trigger).map_or(NO, Status::as_str);

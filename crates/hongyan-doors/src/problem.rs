@@ -50,14 +50,14 @@ impl AnyCode {
         match self {
             Http(InvalidHttp | InvalidJson) | Engine(InvalidRequest) => StatusCode::BAD_REQUEST,
             Http(Unauthorized) => StatusCode::UNAUTHORIZED,
-            Http(AdminOff) | Engine(SenderNotAllowed | ClassNotAllowed) => StatusCode::FORBIDDEN,
+            Http(AdminOff) | Engine(SenderNotAllowed | ClassNotAllowed | SignatureNotAllowed) => StatusCode::FORBIDDEN,
             Engine(NotFound) => StatusCode::NOT_FOUND,
             Http(MethodNotAllowed) => StatusCode::METHOD_NOT_ALLOWED,
             Http(RequestTimeout) => StatusCode::REQUEST_TIMEOUT,
             Engine(IdempotencyConflict | NotCancellable | NotReplayable) => StatusCode::CONFLICT,
             Engine(CursorExpired) => StatusCode::GONE,
             Http(BodyTooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
-            Http(InvalidConfiguration) | Engine(InvalidNumber | TooManyParts | InvalidCallbackUrl) => {
+            Http(InvalidConfiguration) | Engine(InvalidNumber | NoRoute | TooManyParts | InvalidCallbackUrl) => {
                 StatusCode::UNPROCESSABLE_ENTITY
             }
             Engine(BacklogFull) => StatusCode::TOO_MANY_REQUESTS,

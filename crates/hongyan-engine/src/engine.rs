@@ -38,7 +38,7 @@ impl Scope<'_> {
 
 pub struct Engine {
     pub(crate) readers: Readers,
-    desk: Arc<Desk>,
+    pub(crate) desk: Arc<Desk>,
     metrics: Arc<Metrics>,
     stopping: AtomicBool,
     /// Set to the time by which links must give up waiting for answers.
@@ -60,6 +60,7 @@ impl Engine {
             store.listen(Box::new(move |signal| match signal {
                 Signal::Work if takes_work => listener.tell(SlotNews::Work),
                 Signal::Work => {}
+                Signal::Documents => listener.tell(SlotNews::Work),
                 Signal::Cluster => listener.ring_keeper(),
             }));
             let stop = watch::Sender::new(None);

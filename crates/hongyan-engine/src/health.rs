@@ -5,6 +5,7 @@ use hongyan_core::cluster::{CLOCK_TOLERANCE, ChannelState, Cluster, Node, Presen
 use hongyan_core::progress::Term;
 use hongyan_core::{Class, Name, Time};
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Health {
@@ -33,6 +34,11 @@ pub struct ChannelHealth {
     pub state: ChannelState,
     pub connections: usize,
     pub links_up: usize,
+    pub paused: bool,
+    /// For each network to which it delivers poorly, the percentage of its share that it gets.
+    pub trust: BTreeMap<Name, u8>,
+    /// For each network, the share of this node's recent messages that was delivered in time.
+    pub delivered: BTreeMap<Name, f64>,
     /// Why a link is down.
     pub error: Option<Name>,
     /// A setting that would mend what the gateway has noticed.

@@ -4,7 +4,7 @@ use crate::plan::Plan;
 use crate::{Code, Refusal, Tenant};
 use hongyan_core::callback::normal_url;
 use hongyan_core::message::Idempotency;
-use hongyan_core::text::count_parts;
+use hongyan_core::signature;
 use hongyan_core::{Class, Message, MessageId, Name, Number, Status, Text, Time};
 use std::time::Duration;
 
@@ -18,7 +18,8 @@ pub mod limits {
     pub const REFERENCE_BYTES: usize = 255;
     pub const IDEMPOTENCY_KEY_BYTES: usize = 255;
     pub const TAG_BYTES: usize = 64;
-    pub const SENDER_BYTES: usize = 20;
+    pub const SENDER_BYTES: usize = 21;
+    pub const LINK_ID_BYTES: usize = 20;
     pub const SHORTEST_TTL: Duration = Duration::from_secs(1);
     pub const LONGEST_TTL: Duration = DAY.saturating_mul(30);
     pub const FURTHEST_SCHEDULE: Duration = DAY.saturating_mul(366);
@@ -33,6 +34,7 @@ pub struct Request {
     pub from: Option<String>,
     pub class: Option<Class>,
     pub tag: Option<String>,
+    pub link_id: Option<String>,
     pub reference: Option<String>,
     /// Valid JSON.
     pub metadata: Option<String>,
@@ -94,7 +96,6 @@ impl Intake<'_> {
     /// The ledger gives the message its id and its time.
     pub(crate) fn check(&self, request: Request, now: Time) -> Result<Message, Refusal> {
         let to = self.plan.recipient(&request.to)?;
-        let parts = self.parts(&request.text)?;
         let class = request.class.unwrap_or(Class::Transactional);
         if !self.tenant.classes.contains(&class) {
             return Err(Refusal::of_field(
@@ -111,14 +112,15 @@ impl Intake<'_> {
         }
         let digest = request.idempotency_key.is_some().then(|| self.digest(&request, to, class));
         let key = label("idempotency_key", request.idempotency_key, limits::IDEMPOTENCY_KEY_BYTES)?;
-        Ok(Message {
+        let message = Message {
             id: MessageId(0),
             tenant: self.tenant.name.clone(),
             to,
             from: self.sender(request.from)?,
             class,
-            text: if class == Class::Otp { self.plan.secret.seal(request.text) } else { Text::Plain(request.text) },
-            parts,
+            text: Text::Erased,
+            parts: 0,
+            link_id: label("link_id", request.link_id, limits::LINK_ID_BYTES)?.map(Name::from),
             tag: label("tag", request.tag, limits::TAG_BYTES)?.map(Name::from),
             reference: label("reference", request.reference, limits::REFERENCE_BYTES)?,
             metadata: request.metadata,
@@ -127,15 +129,18 @@ impl Intake<'_> {
             created_at: now,
             send_at: request.send_at,
             ttl: request.ttl.map_or(Ok(self.plan.policy(class).ttl), checked_ttl)?,
-        })
+        };
+        self.with_text(message, request.text)
     }
 
     pub(crate) fn amend(&self, mut message: Message, amendment: Amendment) -> Result<Message, Refusal> {
+        let was_to = message.to;
         if let Some(to) = amendment.to {
             message.to = self.plan.recipient(&to)?;
         }
-        if let Some(text) = amendment.text {
-            (message.parts, message.text) = (self.parts(&text)?, Text::Plain(text));
+        let old = self.plan.secret.open(&message.text).unwrap_or_default().into_owned();
+        if amendment.text.is_some() || message.to != was_to {
+            message = self.with_text(message, amendment.text.unwrap_or(old))?;
         }
         message.from = self.sender(amendment.from)?.or(message.from);
         message.callback_url = self.callback_url(amendment.callback_url)?.or(message.callback_url);
@@ -143,21 +148,44 @@ impl Intake<'_> {
         Ok(message)
     }
 
-    fn parts(&self, text: &str) -> Result<u8, Refusal> {
+    /// Signs the text, and counts its parts on the channel that the message will most likely take.
+    fn with_text(&self, message: Message, mut text: String) -> Result<Message, Refusal> {
         if text.trim().is_empty() {
             return Err(invalid("text", "is empty"));
         }
         if text.contains('\0') {
             return Err(invalid("text", "holds a NUL character"));
         }
-        // The limit is on what the phone gets, even where the carrier does the cutting.
-        let format = self.plan.text_format();
-        let parts = count_parts(text, hongyan_core::text::TextFormat { whole: false, ..format });
+        if signature::is_mainland(message.to) {
+            text = self.signed(text)?;
+        }
+        let route = &self.plan.routes[self.plan.route_of(&message)?];
+        let heaviest = route.channels.iter().rev().max_by_key(|(_, weight)| *weight);
+        let channel = heaviest.and_then(|(name, _)| self.plan.channel(name)).ok_or_else(Refusal::no_such_channel)?;
+        let parts = channel.count_parts(message.to, &text);
         if parts > limits::PARTS {
             let cause = format!("needs {parts} parts, and a message may have {}", limits::PARTS);
             return Err(Refusal::of_field(Code::TooManyParts, "text", cause));
         }
-        Ok(if format.whole { 1 } else { parts as u8 })
+        let text = if message.class == Class::Otp { self.plan.secret.seal(text) } else { Text::Plain(text) };
+        Ok(Message { text, parts: if channel.format.whole { 1 } else { parts as u8 }, ..message })
+    }
+
+    /// A tenant with a signature may use no other, and one without may use none that is another's.
+    fn signed(&self, text: String) -> Result<String, Refusal> {
+        let own = self.tenant.signature.as_deref();
+        let is_taken = |name| self.plan.settings.tenants.iter().any(|tenant| tenant.signature.as_deref() == Some(name));
+        if signature::split(&text).is_some_and(|(name, _)| own.map_or_else(|| is_taken(name), |own| own != name)) {
+            return Err(Refusal::of_field(
+                Code::SignatureNotAllowed,
+                "text",
+                "begins with a 【signature】 that is not this tenant's",
+            ));
+        }
+        Ok(match own {
+            Some(own) => signature::signed(text, own),
+            None => text,
+        })
     }
 
     fn sender(&self, from: Option<String>) -> Result<Option<Name>, Refusal> {
@@ -187,6 +215,7 @@ impl Intake<'_> {
             text,
             from,
             tag,
+            link_id,
             reference,
             metadata,
             callback_url,
@@ -196,8 +225,8 @@ impl Intake<'_> {
             class: _,
             idempotency_key: _,
         } = request;
-        let [from, tag, reference, metadata, callback_url] =
-            [from, tag, reference, metadata, callback_url].map(|field| field.as_deref().map(str::as_bytes));
+        let [from, tag, link_id, reference, metadata, callback_url] =
+            [from, tag, link_id, reference, metadata, callback_url].map(|field| field.as_deref().map(str::as_bytes));
         let [send_at, ttl] = [*send_at, ttl.map(|ttl| Time(0) + ttl)].map(|time| time.map(|time| time.0.to_le_bytes()));
         self.plan.secret.digest(&[
             Some(&to.digits().to_le_bytes()),
@@ -205,6 +234,7 @@ impl Intake<'_> {
             Some(text.as_bytes()),
             from,
             tag,
+            link_id,
             reference,
             metadata,
             callback_url,

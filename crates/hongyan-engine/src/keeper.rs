@@ -57,7 +57,7 @@ pub(crate) fn presence(plan: &Plan) -> Presence {
         roles: settings.roles.to_string(),
         digest: plan.digest.clone(),
         wants: slots.chain(settings.roles.background.then_some(CHORES)).collect(),
-        channels: Default::default(),
+        ..Presence::default()
     }
 }
 
@@ -116,7 +116,8 @@ impl Keeper {
 
     async fn try_keep(&mut self) -> Result<()> {
         let (plan, is_stopping) = (self.desk.plan(), self.stop.borrow().is_some());
-        let mut presence = Presence { channels: self.desk.links(), ..presence(&plan) };
+        let mut presence =
+            Presence { channels: self.desk.links(), revision: self.desk.catalog().revision, ..presence(&plan) };
         presence.wants.retain(|_| !is_stopping);
         let (asked_at, published) = (Instant::now(), presence.clone());
         let Membership { me, lasts, cluster } = self.call(move |store| store.renew(&published)).await?;

@@ -3,26 +3,31 @@
 //! One thread, the [`ledger`], makes every change to the store. Doors, the workers of links and
 //! the senders of webhooks hand it their news, and act on what it has committed.
 
+mod catalog;
 mod engine;
 mod health;
 mod intake;
 mod keeper;
 mod ledger;
 mod metrics;
+mod operator;
 mod plan;
 mod queries;
 mod refusal;
 mod roles;
+mod router;
 mod secret;
 mod settings;
 mod webhook;
 mod worker;
 
+pub use catalog::Trace;
 pub use engine::{Engine, Scope};
 pub use health::{BacklogHealth, ChannelHealth, Health, NodeHealth, StoreHealth};
 pub use hongyan_core::cluster::ChannelState;
 pub use hongyan_store::{DeadEvent, Event, Page, Search, Unmatched};
 pub use intake::{Accepted, Amendment, Request, limits};
+pub use operator::{HIGHEST_WEIGHT, Preview, TraceLine};
 pub use refusal::{Code, Refusal};
 pub use roles::{Roles, RolesError};
 pub use secret::secret_check;

@@ -4,11 +4,14 @@ use crate::{ChannelState, Health};
 use hongyan_core::progress::{Attempt, Verdict};
 use hongyan_core::traffic::ReceiptState;
 use hongyan_core::{Class, Status};
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 type Labels = Vec<(&'static str, String)>;
@@ -25,6 +28,7 @@ pub(crate) struct Metrics {
     ended: Vec<Counter>,
     receipts: Vec<Counter>,
     posts: Vec<Counter>,
+    round_trips: Mutex<BTreeMap<String, RoundTrips>>,
     pub inbound: Counter,
     pub replaced_workers: Counter,
     pub commits: Histogram,
@@ -36,7 +40,12 @@ pub(crate) struct ChannelMetrics {
     success: Counter,
     error: Counter,
     duration: Histogram,
+    round_trips: RoundTrips,
 }
+
+/// The milliseconds of a channel's latest answers.
+type RoundTrips = Arc<Mutex<VecDeque<u32>>>;
+const ROUND_TRIPS: usize = 1000;
 
 impl ChannelMetrics {
     pub(crate) fn attempted(&self, attempt: &Attempt, verdict: Verdict) {
@@ -47,6 +56,11 @@ impl ChannelMetrics {
         };
         let slowest = attempt.parts.iter().map(|part| part.millis).max().unwrap_or(0);
         self.duration.observe(f64::from(slowest) / 1000.0);
+        let mut round_trips = self.round_trips.lock();
+        if round_trips.len() == ROUND_TRIPS {
+            round_trips.pop_front();
+        }
+        round_trips.push_back(slowest);
     }
 }
 
@@ -67,6 +81,7 @@ impl Metrics {
             ended: counters(&mut registry, "sms_final", "Final statuses reached", "status", Status::WORDS),
             receipts: counters(&mut registry, "sms_callback", "Receipts from carriers", "status", &receipt_states),
             posts: counters(&mut registry, "sms_webhook", "Tries to post an event", "status", &["error", "success"]),
+            round_trips: Mutex::default(),
             inbound: Counter::default(),
             replaced_workers: Counter::default(),
             commits: Histogram::new(SECONDS),
@@ -93,7 +108,12 @@ impl Metrics {
             ])
         };
         let duration = self.durations.get_or_create_owned(&vec![("channel", name.into())]);
-        ChannelMetrics { success: sends("success"), error: sends("error"), duration }
+        ChannelMetrics {
+            success: sends("success"),
+            error: sends("error"),
+            duration,
+            round_trips: self.round_trips.lock().entry(name.into()).or_default().clone(),
+        }
     }
 
     pub(crate) fn accepted(&self, class: Class) {
@@ -112,12 +132,47 @@ impl Metrics {
         self.posts[usize::from(delivered)].inc();
     }
 
+    fn by_channel(&self, health: &Health) -> Registry {
+        let (mut registry, [round_trip, delivered, trust]) = (Registry::default(), <[Gauges; 3]>::default());
+        for channel in &health.channels {
+            let set = |gauges: &Gauges, label, value: &str, level| {
+                gauges.get_or_create(&vec![("channel", channel.name.to_string()), (label, value.into())]).set(level);
+            };
+            let mut millis: Vec<_> = self
+                .round_trips
+                .lock()
+                .get(channel.name.as_str())
+                .map(|it| it.lock().clone())
+                .unwrap_or_default()
+                .into();
+            millis.sort_unstable();
+            for (name, percent) in [("0.5", 50), ("0.9", 90), ("0.99", 99)].into_iter().filter(|_| !millis.is_empty()) {
+                set(
+                    &round_trip,
+                    "percentile",
+                    name,
+                    f64::from(millis[(millis.len() * percent).div_ceil(100) - 1]) / 1000.0,
+                );
+            }
+            channel.delivered.iter().for_each(|(network, share)| set(&delivered, "carrier", network, *share));
+            channel
+                .trust
+                .iter()
+                .for_each(|(network, percent)| set(&trust, "carrier", network, f64::from(*percent) / 100.0));
+        }
+        registry.register("sms_round_trip_seconds", "Over the last thousand answers", round_trip);
+        registry.register("sms_delivery_ratio", "Recent messages that were delivered in time", delivered);
+        registry.register("sms_channel_share_ratio", "What a channel that delivers poorly gets of its share", trust);
+        registry
+    }
+
     /// In the OpenMetrics text format.
     pub(crate) fn render(&self, health: &Health) -> String {
         use prometheus_client::encoding::text::{encode_eof, encode_registry};
         let mut text = String::new();
-        let _ =
-            [&self.registry, &gauges(health)].into_iter().try_for_each(|registry| encode_registry(&mut text, registry));
+        let _ = [&self.registry, &gauges(health), &self.by_channel(health)]
+            .into_iter()
+            .try_for_each(|registry| encode_registry(&mut text, registry));
         let _ = encode_eof(&mut text);
         text
     }

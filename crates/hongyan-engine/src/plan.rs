@@ -1,28 +1,67 @@
 //! The settings in the shape in which the hot path asks for them.
 
 use crate::secret::Secret;
-use crate::{ChannelSettings, Settings, Tenant, WebhookKey};
+use crate::{ChannelSettings, Code, Refusal, Settings, Tenant, TraceLine, WebhookKey};
 use aws_lc_rs::digest::{SHA256, digest};
 use foldhash::HashMap;
 use hongyan_core::policy::ClassPolicy;
-use hongyan_core::text::TextFormat;
-use hongyan_core::{Class, Name};
+use hongyan_core::progress::{Cause, is_listed};
+use hongyan_core::routing::Route;
+use hongyan_core::text::{Encoded, TextFormat, count_parts, encode};
+use hongyan_core::traffic::{Receipt, ReceiptState};
+use hongyan_core::{Class, Message, Name, Number, signature};
+use parking_lot::Mutex;
 use secrecy::ExposeSecret;
+use std::collections::VecDeque;
 use std::sync::Arc;
-
-/// The route of every message while channels serve in file order.
-pub(crate) const ROUTE: Name = Name::new_static("default");
 
 /// A channel, with what it says of itself asked once.
 pub(crate) struct Bound {
     pub settings: ChannelSettings,
     pub account: Name,
     pub format: TextFormat,
+    /// The latest lines of this node's links, oldest first.
+    pub trace: Mutex<VecDeque<TraceLine>>,
+}
+
+impl Bound {
+    fn new(settings: &ChannelSettings) -> Self {
+        let (account, format) = (settings.channel.account(), settings.channel.text_format());
+        Self { settings: settings.clone(), account, format, trace: Mutex::default() }
+    }
+
+    fn carrier_signature(&self, to: Number) -> Option<&str> {
+        self.settings.carrier_signature.as_deref().filter(|_| signature::is_mainland(to))
+    }
+
+    pub(crate) fn encode(&self, to: Number, text: &str) -> Encoded {
+        match self.carrier_signature(to) {
+            Some(theirs) => signature::encode_unsigned(text, theirs, self.format),
+            None => encode(text, self.format),
+        }
+    }
+
+    /// What the phone gets, even where the carrier does the cutting.
+    pub(crate) fn count_parts(&self, to: Number, text: &str) -> usize {
+        let format = TextFormat { whole: false, ..self.format };
+        match self.carrier_signature(to) {
+            Some(theirs) => signature::encode_unsigned(text, theirs, format).parts.len(),
+            None => count_parts(text, format),
+        }
+    }
+
+    pub(crate) fn cause(&self, Receipt { state, raw, .. }: &Receipt) -> Cause {
+        let is = |codes| *state == ReceiptState::Undelivered && is_listed(raw, codes);
+        Cause { is_passing: is(&self.settings.resend_codes), is_recipients: is(&self.settings.recipient_codes) }
+    }
 }
 
 pub(crate) struct Plan {
     /// In the order of `settings.channels`. One that a reload has not changed keeps its `Arc`.
     pub channels: Vec<Arc<Bound>>,
+    /// Never empty if there is a channel.
+    pub routes: Vec<Route>,
+    pub segments_digest: i64,
     pub digest: String,
     pub settings: Settings,
     pub secret: Secret,
@@ -47,19 +86,46 @@ impl Plan {
                 old.settings.name == new.name && old.settings.source.expose_secret() == new.source.expose_secret()
             };
             let kept = before.and_then(|plan| plan.channels.iter().find(is_same)).cloned();
-            kept.unwrap_or_else(|| {
-                Bound { settings: new.clone(), account: new.channel.account(), format: new.channel.text_format() }
-                    .into()
-            })
+            kept.unwrap_or_else(|| Bound::new(new).into())
         };
-        let digest = u128::from_be_bytes(secret.digest(&[Some(settings.source.expose_secret().as_bytes())]));
-        let (channels, digest) = (settings.channels.iter().map(bind).collect(), format!("{:016x}", digest as u64));
-        Self { channels, digest, settings, secret, tenants, by_api_key }
+        let (mut routes, mut names) =
+            (settings.routes.clone(), settings.channels.iter().map(|channel| channel.name.clone()));
+        if routes.is_empty()
+            && let Some(first) = names.next()
+        {
+            routes.push(Route {
+                name: "default".into(),
+                channels: vec![(first, 1)],
+                fallback: names.collect(),
+                ..Route::default()
+            });
+        }
+        let segments_digest = settings.segments.digest();
+        let digest =
+            secret.digest(&[Some(settings.source.expose_secret().as_bytes()), Some(&segments_digest.to_le_bytes())]);
+        let (channels, digest) =
+            (settings.channels.iter().map(bind).collect(), format!("{:016x}", u128::from_be_bytes(digest) as u64));
+        Self { channels, routes, segments_digest, digest, settings, secret, tenants, by_api_key }
+    }
+
+    pub(crate) fn channel(&self, name: &str) -> Option<&Arc<Bound>> {
+        self.channels.iter().find(|channel| channel.settings.name == name)
     }
 
     pub(crate) fn channel_of(&self, slot: &str) -> Option<&Arc<Bound>> {
-        let (name, _) = slot.rsplit_once('/')?;
-        self.channels.iter().find(|channel| channel.settings.name == name)
+        self.channel(slot.rsplit_once('/')?.0)
+    }
+
+    /// The place of the first route that matches.
+    pub(crate) fn route_of(&self, message: &Message) -> Result<usize, Refusal> {
+        let found =
+            self.routes.iter().position(|route| route.conditions.unmet(message, &self.settings.segments).is_none());
+        found.ok_or_else(|| Refusal::new(Code::NoRoute, "no route matches this number, class, tenant and tag"))
+    }
+
+    /// What delivery is judged by: the number's carrier, or else its country.
+    pub(crate) fn network(&self, to: Number) -> Name {
+        self.settings.segments.carrier(to).cloned().unwrap_or_else(|| format!("+{}", to.calling_code()).into())
     }
 
     pub(crate) fn authenticate(&self, api_key: &[u8]) -> Option<&Arc<Tenant>> {
@@ -74,10 +140,6 @@ impl Plan {
         self.tenants.get(tenant).map(|(_, key)| key)
     }
 
-    pub(crate) fn knows(&self, lane: &hongyan_core::Lane) -> bool {
-        lane.route == ROUTE && self.tenants.contains_key(&lane.tenant)
-    }
-
     /// Who gets texts from phones.
     pub(crate) fn inbound_tenant(&self) -> Option<&Tenant> {
         self.settings.tenants.first().filter(|_| self.settings.tenants.len() == 1)
@@ -85,10 +147,5 @@ impl Plan {
 
     pub(crate) fn policy(&self, class: Class) -> &ClassPolicy {
         &self.settings.classes[class as usize]
-    }
-
-    /// That of the channel which a message will most likely take.
-    pub(crate) fn text_format(&self) -> TextFormat {
-        self.channels.first().map(|first| first.format).unwrap_or_default()
     }
 }

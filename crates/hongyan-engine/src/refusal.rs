@@ -13,6 +13,8 @@ pub enum Code {
     InvalidCallbackUrl,
     SenderNotAllowed,
     ClassNotAllowed,
+    SignatureNotAllowed,
+    NoRoute,
     IdempotencyConflict,
     NotFound,
     NotCancellable,
@@ -44,6 +46,10 @@ impl Refusal {
 
     pub(crate) fn no_such_message() -> Self {
         Self::new(Code::NotFound, "there is no such message")
+    }
+
+    pub(crate) fn no_such_channel() -> Self {
+        Self::new(Code::NotFound, "there is no such channel")
     }
 
     pub(crate) fn store_failed() -> Self {

@@ -5,6 +5,7 @@ use hongyan_channels::Channel;
 use hongyan_core::number::Region;
 use hongyan_core::policy::{ClassPolicy, WebhookPolicy};
 use hongyan_core::progress::{Receipts, Settle};
+use hongyan_core::routing::{DeliveryRule, Route, Segments};
 use hongyan_core::time::{DAY, MINUTE};
 use hongyan_core::{Class, Name};
 use ipnet::IpNet;
@@ -32,8 +33,10 @@ pub struct Settings {
     /// How long the parts of a text from a phone wait for the rest.
     pub inbound_wait: Duration,
     pub tenants: Vec<Tenant>,
-    /// In the order in which they serve.
     pub channels: Vec<ChannelSettings>,
+    /// With none, the channels serve in their order.
+    pub routes: Vec<Route>,
+    pub segments: Arc<Segments>,
 }
 
 impl Settings {
@@ -52,6 +55,8 @@ impl Settings {
             inbound_wait: 5 * MINUTE,
             tenants: Vec::new(),
             channels: Vec::new(),
+            routes: Vec::new(),
+            segments: Segments::built_in().into(),
         }
     }
 }
@@ -60,6 +65,8 @@ impl Settings {
 pub struct Tenant {
     pub name: Name,
     pub api_keys: Vec<SecretString>,
+    /// Put in front of texts to the mainland, in its brackets.
+    pub signature: Option<String>,
     /// What `from` may be. A final `*` stands for any ending.
     pub senders: Vec<String>,
     pub classes: Vec<Class>,
@@ -79,6 +86,7 @@ impl Tenant {
         Self {
             name,
             api_keys: Vec::new(),
+            signature: None,
             senders: Vec::new(),
             classes: Class::ALL.to_vec(),
             webhook_url: None,
@@ -115,6 +123,13 @@ pub struct ChannelSettings {
     pub receipts: Option<Receipts>,
     /// A link that gives no outcome in twice this time is hung.
     pub response_timeout: Duration,
+    /// The signature that the carrier itself puts in front of texts to the mainland.
+    pub carrier_signature: Option<String>,
+    pub delivery: DeliveryRule,
+    /// Words of a receipt after which the message is sent again.
+    pub resend_codes: Vec<Name>,
+    /// Words of a receipt that are not held against the channel.
+    pub recipient_codes: Vec<Name>,
 }
 
 impl ChannelSettings {
@@ -125,6 +140,10 @@ impl ChannelSettings {
         Self {
             name,
             source: SecretString::default(),
+            carrier_signature: None,
+            delivery: DeliveryRule::default(),
+            resend_codes: channel.resend_codes().iter().copied().map(Name::new_static).collect(),
+            recipient_codes: channel.recipient_codes().iter().copied().map(Name::new_static).collect(),
             channel,
             sender: None,
             connections: 1,

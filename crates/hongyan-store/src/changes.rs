@@ -3,7 +3,7 @@
 use crate::{Key, Tallies};
 use hongyan_core::callback::Endpoint;
 use hongyan_core::inbound::{Assembly, Inbound};
-use hongyan_core::progress::{Stage, Term};
+use hongyan_core::progress::{Cause, Stage, Term};
 use hongyan_core::traffic::Receipt;
 use hongyan_core::{EventId, InboundId, Lane, MessageId, Name, Record, Status, Text, Time};
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,7 @@ pub struct Changes {
     pub parked: Vec<Parked>,
     pub inbound: Vec<Received>,
     pub unmatched: Vec<Unmatched>,
+    pub documents: Vec<Document>,
     /// Leases that end. What is still claimed under them becomes an [orphan](crate::Writer::orphans).
     pub released: Vec<Term>,
     /// Write something of the size of a busy commit, to learn whether the store has recovered.
@@ -134,6 +135,14 @@ pub struct PostChange {
     pub after: Option<PostState>,
 }
 
+/// A small piece of data that every node holds in memory, such as an operator's override.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Document {
+    pub name: String,
+    /// JSON. Absent: deleted.
+    pub body: Option<String>,
+}
+
 /// Something from a carrier that waits for its other half.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Parked {
@@ -163,6 +172,7 @@ pub struct Heard {
     pub account: Name,
     pub at: Time,
     pub receipt: Receipt,
+    pub cause: Cause,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -183,9 +193,22 @@ pub struct Received {
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        let Self { messages, set_aside, events, posts, unparked, parked, inbound, unmatched, released, probe } = self;
+        let Self {
+            messages,
+            set_aside,
+            events,
+            posts,
+            unparked,
+            parked,
+            inbound,
+            unmatched,
+            documents,
+            released,
+            probe,
+        } = self;
         let count = messages.len() + set_aside.len() + events.len() + posts.len();
-        count + unparked.len() + parked.len() + inbound.len() + unmatched.len() + released.len() == 0 && !probe
+        count + unparked.len() + parked.len() + inbound.len() + unmatched.len() + documents.len() + released.len() == 0
+            && !probe
     }
 
     /// By how much these changes move the tallies, apart from those of events.

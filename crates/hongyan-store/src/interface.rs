@@ -1,6 +1,6 @@
 //! What every back end offers. All calls block, and each takes a batch.
 
-use crate::{Changes, DeadEvent, EventPage, Key, Page, Parked, Post, Result, Search, Unmatched};
+use crate::{Changes, DeadEvent, Document, EventPage, Key, Page, Parked, Post, Result, Search, Unmatched};
 use hongyan_core::callback::Endpoint;
 use hongyan_core::cluster::{Cluster, Presence};
 use hongyan_core::id::IdSource;
@@ -51,6 +51,7 @@ pub enum Signal {
     Work,
     /// A node, a lease or a channel's state has changed.
     Cluster,
+    Documents,
 }
 
 /// One transaction at a time: `begin`, reads, then `commit`, or `abort` after any error.
@@ -93,6 +94,9 @@ pub trait Writer: Send {
     /// that are still to be posted. Returns whether there is more. It comes first in its
     /// transaction.
     fn purge(&mut self, cutoff: Time) -> Result<bool>;
+
+    /// Those that were written or deleted after a revision, each with its own, in that order.
+    fn documents(&mut self, after: i64) -> Result<Vec<(i64, Document)>>;
 
     fn survey(&mut self) -> Result<Survey>;
 

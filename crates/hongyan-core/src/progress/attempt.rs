@@ -24,6 +24,30 @@ pub struct Receipts {
     pub timeout: Duration,
 }
 
+/// When a message that a carrier has taken is sent again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Resend {
+    Never,
+    /// This long after a receipt reports a passing cause, and twice as long the next time.
+    OnPassingCause(Duration),
+    /// By another channel, if no final receipt has come in this time.
+    OnSilence(Duration),
+}
+
+/// What the channel's settings make of the code in a receipt of failure.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cause {
+    pub is_passing: bool,
+    /// It says nothing about the channel.
+    pub is_recipients: bool,
+}
+
+/// Whether a word of a receipt's raw code is listed. A final `*` stands for any ending.
+pub fn is_listed(raw: &str, codes: &[Name]) -> bool {
+    let fits = |word: &str, code: &Name| code.strip_suffix('*').map_or(word == code, |start| word.starts_with(start));
+    raw.split_whitespace().any(|word| codes.iter().any(|code| fits(word, code)))
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
     /// From 1.
@@ -35,6 +59,7 @@ pub struct Attempt {
     pub account: Name,
     /// Absent if the channel sends none.
     pub receipts: Option<Receipts>,
+    pub resend: Resend,
     pub at: Time,
     pub reference: u8,
     /// Parts in the whole text; `parts` leaves out those that an earlier attempt got through.
@@ -51,6 +76,7 @@ pub struct Part {
     /// From the write to the answer.
     pub millis: u32,
     pub receipt: Option<(ReceiptState, Name)>,
+    pub cause: Cause,
 }
 
 words! {

@@ -7,10 +7,11 @@ mod attempt;
 mod tests;
 mod timeline;
 
-pub use attempt::{Attempt, Part, Receipts, Settle, Verdict, comparable_id};
+pub use attempt::{Attempt, Cause, Part, Receipts, Resend, Settle, Verdict, comparable_id, is_listed};
 pub use timeline::{Entry, Fault, Step};
 
 use crate::policy::{ClassPolicy, InDoubt, back_off};
+use crate::routing::Way;
 use crate::status::{Status, Trigger};
 use crate::time::HOUR;
 use crate::traffic::{Outcome, Receipt, ReceiptState, Rejection};
@@ -22,6 +23,9 @@ use std::time::Duration;
 /// A long outage or a chattering carrier must not make one record grow without end.
 const MOST_ENTRIES: usize = 100;
 const MOST_ATTEMPTS: usize = 20;
+
+/// Three sends in all.
+const MOST_RESENDS: u8 = 2;
 
 const FIRST_THROTTLE_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_THROTTLE_WAIT: Duration = Duration::from_secs(30);
@@ -52,14 +56,15 @@ pub struct Progress {
     status: Status,
     version: u32,
     stage: Stage,
-    route: Name,
+    way: Name,
     expires_at: Time,
     /// Since acceptance or the last replay.
     failures: u32,
     throttles: u32,
+    resends: u8,
     /// Attempts made so far, kept or not.
     made: u32,
-    /// Attempts up to this number came before the last replay: only their delivery still counts.
+    /// Attempts up to this number came before the last replay or resend: only their delivery still counts.
     replayed_after: u32,
     /// Attempts up to this number carried another recipient or text, and count for nothing.
     amended_after: u32,
@@ -74,6 +79,7 @@ pub struct Offer<'a> {
     pub channel: &'a Name,
     pub account: &'a Name,
     pub receipts: Option<Receipts>,
+    pub resend: Resend,
     /// Parts of the text on this channel.
     pub total: u8,
     /// For the concatenation header, unless an earlier attempt's is carried on.
@@ -96,6 +102,8 @@ pub struct Circumstances<'a> {
     pub policy: &'a ClassPolicy,
     /// The channel is failing as a whole, so a failure says nothing about this message.
     pub outage: bool,
+    /// Another channel of its route works, and it has not tried that one.
+    pub can_move: bool,
     /// From 0 to 1.
     pub chance: f64,
 }
@@ -117,14 +125,15 @@ pub enum Conflict {
 }
 
 impl Progress {
-    pub fn new(message: &Message, route: Name) -> Self {
+    pub fn new(message: &Message, way: Name) -> Self {
         let now = message.created_at;
         let due = message.send_at.map_or(now, |send_at| send_at.max(now));
         let mut progress = Self {
             status: if due > now { Status::Scheduled } else { Status::Queued },
             version: 1,
             stage: Stage::Waiting { due },
-            route,
+            way,
+            resends: 0,
             expires_at: due + message.ttl,
             failures: 0,
             throttles: 0,
@@ -151,8 +160,13 @@ impl Progress {
         self.stage
     }
 
-    pub fn route(&self) -> &Name {
-        &self.route
+    /// A [`Way`], in its stored form.
+    pub fn way(&self) -> &Name {
+        &self.way
+    }
+
+    pub fn set_way(&mut self, way: Name) {
+        self.way = way;
     }
 
     pub fn expires_at(&self) -> Time {
@@ -191,9 +205,15 @@ impl Progress {
         match self.stage {
             Stage::Waiting { due } if self.status == Status::Scheduled => Some(due),
             Stage::Waiting { .. } => Some(self.expires_at),
-            Stage::AwaitingReceipt { until } => Some(until),
+            Stage::AwaitingReceipt { until } => Some(self.resends_at().map_or(until, |at| at.min(until))),
             Stage::Claimed { .. } | Stage::Ended => None,
         }
+    }
+
+    fn resends_at(&self) -> Option<Time> {
+        let last = self.attempts.last().filter(|_| self.resends < MOST_RESENDS)?;
+        let Resend::OnSilence(silence) = last.resend else { return None };
+        Some(last.at + silence).filter(|&at| at < self.expires_at)
     }
 
     /// Lets time pass.
@@ -204,7 +224,20 @@ impl Progress {
                     self.change(Trigger::Due, self.stage, Step::Due, now);
                     continue;
                 }
+                Stage::AwaitingReceipt { until } if now < until => {
+                    // A node that was down past the code's life has nothing left to send.
+                    if now < self.expires_at {
+                        self.avoid_last_channel();
+                        self.resend(now, Step::Timeout, Fault::SlowReceipt, None, now);
+                    } else {
+                        self.resends = MOST_RESENDS;
+                    }
+                    continue;
+                }
                 Stage::AwaitingReceipt { .. } => (Trigger::LoseTrack, Fault::NoReceipt),
+                _ if self.trouble().is_some_and(|entry| entry.fault == Some(Fault::Undelivered)) => {
+                    (Trigger::Undeliver, Fault::Undelivered)
+                }
                 _ if self.may_have_reached_carrier() => (Trigger::LoseTrack, Fault::Interrupted),
                 _ => (Trigger::Expire, Fault::Expired),
             };
@@ -228,7 +261,7 @@ impl Progress {
         let (split, reference) = carried_on.map_or((self.made, offer.reference), |last| (last.split, last.reference));
         let parts = (1..=offer.total)
             .filter(|&index| accepted_parts(&self.attempts, split).all(|part| part.index != index))
-            .map(|index| Part { index, outcome: None, millis: 0, receipt: None })
+            .map(|index| Part { index, outcome: None, millis: 0, receipt: None, cause: Cause::default() })
             .collect();
         if self.attempts.len() >= MOST_ATTEMPTS
             && let Some(at) = self.attempts.iter().position(|old| !old.may_have_reached_carrier())
@@ -241,6 +274,7 @@ impl Progress {
             channel: offer.channel.clone(),
             account: offer.account.clone(),
             receipts: offer.receipts,
+            resend: offer.resend,
             at: now,
             reference,
             total: offer.total,
@@ -303,7 +337,14 @@ impl Progress {
     }
 
     fn conclude(&mut self, attempt: &Attempt, outcome: &Outcome, circumstances: &Circumstances) {
-        let &Circumstances { now, policy, outage, chance } = circumstances;
+        let &Circumstances { now, policy, outage, can_move, chance } = circumstances;
+        // Another channel would have to send the parts that this one has taken all over again.
+        let moves = can_move
+            && matches!(outcome, Outcome::Retry { .. } | Outcome::AccountFault { .. })
+            && accepted_parts(&self.attempts, attempt.split).next().is_none();
+        if moves {
+            self.avoid_last_channel();
+        }
         let raw = outcome.raw().cloned();
         let mut give_up = |trigger, fault| self.end(trigger, Step::Answer, Some(fault), raw.clone(), now);
         let (fault, wait) = match outcome {
@@ -314,11 +355,12 @@ impl Progress {
             }
             Outcome::Rejected { cause: Rejection::Sender, .. } => return give_up(Trigger::Fail, Fault::InvalidSender),
             Outcome::Rejected { cause: Rejection::Other, .. } => return give_up(Trigger::Fail, Fault::Rejected),
-            Outcome::AccountFault { .. } if !outage => return give_up(Trigger::Fail, Fault::AccountFault),
+            Outcome::AccountFault { .. } if !outage && !moves => return give_up(Trigger::Fail, Fault::AccountFault),
             Outcome::InDoubt if policy.in_doubt == InDoubt::Hold => return give_up(Trigger::LoseTrack, Fault::InDoubt),
-            // The channel's probes are spaced already, and the message must be due when it heals.
+            // The channel's probes are spaced already, and the message must be due when it heals. A
+            // move spends no retry either, since each channel is moved from only once.
             Outcome::AccountFault { .. } => (Fault::AccountFault, Duration::ZERO),
-            Outcome::Retry { .. } if outage => (Fault::ChannelError, Duration::ZERO),
+            Outcome::Retry { .. } if outage || moves => (Fault::ChannelError, Duration::ZERO),
             Outcome::Throttled { .. } => {
                 self.throttles += 1;
                 (Fault::Throttled, back_off(FIRST_THROTTLE_WAIT, self.throttles - 1, LONGEST_THROTTLE_WAIT, chance))
@@ -340,6 +382,42 @@ impl Progress {
         let entry = self.note(Step::Answer, now);
         (entry.fault, entry.raw) = (Some(fault), raw);
         self.wake(now);
+    }
+
+    fn avoid_last_channel(&mut self) {
+        if let Some(last) = self.attempts.last() {
+            self.way = Way::parse(&self.way).avoiding(&last.channel).to_name();
+        }
+    }
+
+    /// Returns whether the status allowed it.
+    fn resend(&mut self, due: Time, step: Step, fault: Fault, raw: Option<Name>, now: Time) -> bool {
+        let Some(entry) = self.change(Trigger::Resend, Stage::Waiting { due }, step, now) else {
+            return false;
+        };
+        (entry.fault, entry.raw) = (Some(fault), raw);
+        (self.resends, self.replayed_after) = (self.resends + 1, self.made);
+        true
+    }
+
+    /// When to send again what this attempt has failed to deliver, if at all.
+    fn resend_due(&self, attempt: &Attempt, now: Time) -> Option<Time> {
+        let Resend::OnPassingCause(wait) = attempt.resend else { return None };
+        let has_failed =
+            |part: &&Part| part.receipt.as_ref().is_some_and(|receipt| receipt.0 == ReceiptState::Undelivered);
+        let passes = accepted_parts(&self.attempts, attempt.split).filter(has_failed).all(|part| part.cause.is_passing);
+        Some(now + wait * (1 << self.resends))
+            .filter(|&due| passes && self.resends < MOST_RESENDS && due < self.expires_at)
+    }
+
+    /// Whether the attempt with this number was delivered, once its receipts tell. A failure comes
+    /// with its cause.
+    pub fn fate_of(&self, number: u32) -> Option<Result<(), Cause>> {
+        let attempt = self.attempts.iter().find(|attempt| attempt.number == number)?;
+        let (state, _) = settling_receipt(&self.attempts, attempt)?;
+        let cause =
+            || accepted_parts(&self.attempts, attempt.split).map(|part| part.cause).find(|cause| cause.is_recipients);
+        Some(if *state == ReceiptState::Delivered { Ok(()) } else { Err(cause().unwrap_or_default()) })
     }
 
     fn hand_over(&mut self, attempt: &Attempt, now: Time) {
@@ -381,12 +459,12 @@ impl Progress {
     }
 
     /// Records a receipt. Returns whether it told anything new.
-    pub fn hear(&mut self, place: Place, receipt: &Receipt, now: Time) -> bool {
+    pub fn hear(&mut self, place: Place, receipt: &Receipt, cause: Cause, now: Time) -> bool {
         let attempt = &mut self.attempts[place.attempt];
         let part = &mut attempt.parts[place.part];
         let (number, index, news) = (attempt.number, part.index, part.is_news(receipt.state));
         if news {
-            part.receipt = Some((receipt.state, receipt.raw.clone()));
+            (part.receipt, part.cause) = (Some((receipt.state, receipt.raw.clone())), cause);
         }
         if !(news && self.settle(place.attempt, now)) {
             self.note(Step::Receipt, now).raw = Some(receipt.raw.clone());
@@ -404,6 +482,14 @@ impl Progress {
         let Some((state, raw)) = settling_receipt(&self.attempts, attempt).cloned() else {
             return false;
         };
+        if state == ReceiptState::Undelivered
+            && is_latest
+            && let Some(due) = self.resend_due(attempt, now)
+            && self.resend(due, Step::Receipt, Fault::Undelivered, Some(raw.clone()), now)
+        {
+            return true;
+        }
+        let attempt = &self.attempts[at];
         let (trigger, fault) = match state {
             ReceiptState::Delivered if attempt.number > self.amended_after => (Trigger::Deliver, None),
             ReceiptState::Undelivered if is_latest => (Trigger::Undeliver, Some(Fault::Undelivered)),
@@ -433,7 +519,7 @@ impl Progress {
     pub fn replay(&mut self, ttl: Duration, amended: bool, now: Time) -> Result<(), Conflict> {
         let status = self.status;
         self.change(Trigger::Replay, Stage::Waiting { due: now }, Step::Replay, now).ok_or(Conflict::Status(status))?;
-        (self.failures, self.throttles, self.expires_at) = (0, 0, now + ttl);
+        (self.failures, self.throttles, self.resends, self.expires_at) = (0, 0, 0, now + ttl);
         self.replayed_after = self.made;
         if amended {
             self.amended_after = self.made;

@@ -13,6 +13,9 @@ struct Life {
     now: Time,
     policy: ClassPolicy,
     outage: bool,
+    can_move: bool,
+    resend: Resend,
+    cause: Cause,
     receipts: Option<Receipts>,
     total: u8,
     ids: u8,
@@ -34,6 +37,9 @@ impl Life {
             now: message.created_at,
             policy: ClassPolicy::default_for(Class::Transactional),
             outage: false,
+            can_move: false,
+            resend: Resend::Never,
+            cause: Cause::default(),
             receipts: Some(Receipts { settle: Settle::All, timeout: 3 * DAY }),
             total,
             ids: 0,
@@ -53,6 +59,7 @@ impl Life {
             channel: name,
             account: name,
             receipts: self.receipts,
+            resend: self.resend,
             total: self.total,
             reference,
         };
@@ -65,7 +72,13 @@ impl Life {
             self.ids += 1;
             Outcome::Accepted { carrier_id: self.ids.to_string().into() }
         });
-        let circumstances = Circumstances { now: self.now, policy: &self.policy, outage: self.outage, chance: 0.5 };
+        let circumstances = Circumstances {
+            now: self.now,
+            policy: &self.policy,
+            outage: self.outage,
+            can_move: self.can_move,
+            chance: 0.5,
+        };
         self.progress.answer(Answer { attempt: self.progress.made, index, outcome, millis: 1 }, &circumstances);
     }
 
@@ -81,7 +94,7 @@ impl Life {
     fn hear(&mut self, channel: &str, id: u8, state: ReceiptState) -> Status {
         let receipt = example::receipt(&id.to_string(), state);
         if let Some(place) = self.progress.find(channel, &receipt.carrier_id) {
-            self.progress.hear(place, &receipt, self.now);
+            self.progress.hear(place, &receipt, self.cause, self.now);
         }
         self.progress.status()
     }
@@ -323,12 +336,84 @@ fn after_a_replay_an_old_attempt_can_only_deliver_and_only_the_same_message() {
     }
 }
 
+#[test]
+fn a_fault_of_the_channel_moves_the_message_on_and_a_fault_of_the_recipient_does_not() {
+    for outcome in [retry(), Outcome::AccountFault { raw: "0x0A".into() }] {
+        let mut life = Life { can_move: true, ..Life::new(1) };
+        life.send("a", &[Some(outcome)]);
+        assert_eq!((life.wait(), life.progress.way().as_str()), (Duration::ZERO, "default////a"));
+        life.send("b", &[Some(rejected())]);
+        assert_eq!(life.ended(), (Status::Failed, Some(Fault::InvalidDestination)));
+    }
+    let mut life = Life { can_move: true, ..Life::new(2) };
+    life.send("a", &[None, Some(retry())]);
+    assert_eq!(life.progress.way(), "default");
+}
+
+fn resending_on_a_passing_cause() -> Life {
+    let cause = Cause { is_passing: true, is_recipients: false };
+    Life { resend: Resend::OnPassingCause(MINUTE), cause, ..Life::new(1) }
+}
+
+#[test]
+fn a_passing_cause_gives_three_sends_and_one_final_status() {
+    let mut life = resending_on_a_passing_cause();
+    for (id, wait) in [(1, MINUTE), (2, 2 * MINUTE)] {
+        life.send("a", &[None]);
+        assert_eq!([id, id].map(|id| life.hear("a", id, Undelivered)), [Status::Queued; 2]);
+        assert_eq!(life.wait(), wait);
+        life.pass(wait);
+    }
+    life.send("a", &[None]);
+    assert_eq!(life.hear("a", 3, Undelivered), Status::Undelivered);
+    assert_eq!(life.progress.changes_after(0).filter(|entry| entry.is_final).count(), 1);
+}
+
+#[test]
+fn a_lasting_cause_or_the_end_of_the_ttl_leaves_it_undelivered() {
+    let mut lasting = Life { cause: Cause::default(), ..resending_on_a_passing_cause() };
+    lasting.send("a", &[None]);
+    assert_eq!(lasting.hear("a", 1, Undelivered), Status::Undelivered);
+    for before_the_receipt in [Duration::ZERO, DAY] {
+        let mut life = resending_on_a_passing_cause();
+        life.send("a", &[None]);
+        life.pass(before_the_receipt);
+        life.hear("a", 1, Undelivered);
+        life.pass(DAY);
+        assert_eq!(life.ended(), (Status::Undelivered, Some(Fault::Undelivered)));
+    }
+}
+
+#[test]
+fn a_code_without_a_receipt_goes_again_elsewhere_and_either_delivery_wins() {
+    let mut life = Life { resend: Resend::OnSilence(20 * SECOND), ..Life::new(1) };
+    life.send("a", &[None]);
+    life.pass(19 * SECOND);
+    assert!(life.claim("b").is_none());
+    life.pass(SECOND);
+    assert_eq!(life.progress.way(), "default////a");
+    life.send("b", &[None]);
+    assert_eq!(life.hear("a", 1, Delivered), Status::Delivered);
+    assert_eq!([1, 2].map(|attempt| life.progress.fate_of(attempt)), [Some(Ok(())), None]);
+}
+
+#[test]
+fn codes_are_matched_word_by_word() {
+    let codes = ["MK:*".into(), "err:013".into()];
+    assert_eq!(
+        ["MK:0012", "UNDELIV err:013", "UNDELIV err:0130", "XMK:1"].map(|raw| is_listed(raw, &codes)),
+        [true, true, false, false]
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(1000) })]
 
     #[test]
     fn any_history_keeps_the_promises_and_ends(total in 1..4u8, moves in prop::collection::vec((0..9u8, 0..6u8), 0..60)) {
         let mut life = Life::new(total);
+        life.resend = [Resend::Never, Resend::OnPassingCause(SECOND), Resend::OnSilence(MINUTE)][moves.len() % 3];
+        (life.cause.is_passing, life.can_move) = (true, moves.len() % 2 == 0);
         for (kind, choice) in moves {
             let before = life.progress.clone();
             let channel = if choice % 3 == 0 { "b" } else { "a" };
@@ -350,7 +435,7 @@ proptest! {
             }
             prop_assert!(was == is || life.progress.version() > before.version());
         }
-        let circumstances = Circumstances { now: life.now, policy: &life.policy, outage: false, chance: 0.5 };
+        let circumstances = Circumstances { now: life.now, policy: &life.policy, outage: false, can_move: false, chance: 0.5 };
         life.progress.take_back(&Outcome::InDoubt, &circumstances);
         life.pass(9 * DAY);
         prop_assert_eq!(life.progress.stage(), Stage::Ended);

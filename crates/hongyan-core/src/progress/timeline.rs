@@ -55,6 +55,8 @@ words! {
         CarrierUnknown = "carrier_unknown",
         TextUnreadable = "text_unreadable",
         TooLong = "too_long",
+        NoRoute = "no_route",
+        SlowReceipt = "slow_receipt",
     }
 }
 
@@ -75,6 +77,8 @@ impl Fault {
             Self::NoReceipt => "The carrier took the message, but sent no final receipt in time.",
             Self::CarrierUnknown => "The carrier reported that it cannot tell what became of the message.",
             Self::TextUnreadable => "The code was stored under another store secret and cannot be read.",
+            Self::NoRoute => "The routes were changed, and none matches the message.",
+            Self::SlowReceipt => "The code had no receipt in time, so it goes again by another channel.",
             Self::TooLong => "The text needs more parts on this channel than a message may have.",
         }
     }

@@ -5,13 +5,13 @@ mod gsm;
 mod tests;
 pub mod udh;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// The one-byte alphabet that a channel offers. A text that does not fit it goes as UCS-2.
 ///
 /// The radio link knows only GSM 03.38 and UCS-2, and a carrier converts Latin-1 and ASCII to the
 /// former. So those two carry only characters that GSM has too, and are counted in its septets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Alphabet {
     /// GSM 03.38, one septet to a byte.

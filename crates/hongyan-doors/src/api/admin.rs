@@ -22,7 +22,6 @@ pub(super) fn routes() -> Router<Shared> {
     Router::new()
         .route("/metrics", get(metrics))
         .route("/health", get(health))
-        .route("/admin/v1/channels", get(channels))
         .route("/admin/v1/nodes", get(nodes))
         .route("/admin/v1/tenants/{name}", get(tenant))
         .route("/admin/v1/receipts/unmatched", get(unmatched_receipts))
@@ -66,10 +65,9 @@ async fn health(State(context): State<Shared>, _: Caller) -> Response {
 
     let health = context.engine.health();
     let is_whole = health.warnings.is_empty()
-        && health
-            .channels
-            .iter()
-            .all(|channel| channel.state == ChannelState::Up && channel.links_up == channel.connections);
+        && health.channels.iter().all(|channel| {
+            channel.state == ChannelState::Up && channel.links_up == channel.connections && channel.trust.is_empty()
+        });
     let status = match (health.store.ok && context.engine.is_live(), context.engine.is_ready(), is_whole) {
         (false, ..) => "down",
         (_, false, _) => "stopping",
@@ -79,15 +77,12 @@ async fn health(State(context): State<Shared>, _: Caller) -> Response {
     json(StatusCode::OK, &Report { status, health })
 }
 
-async fn channels(State(context): State<Shared>, _: Caller) -> Response {
-    json(StatusCode::OK, &List::new(context.engine.health().channels, None))
-}
-
 async fn tenant(State(context): State<Shared>, _: Caller, Id(name): Id<String>) -> Answer {
     let found = context.engine.tenant(&name).zip(context.engine.webhook_key(&name));
     let (tenant, key) = found.ok_or_else(|| Problem::new(Code::NotFound, "there is no such tenant"))?;
     let shown = json!({
         "name": tenant.name,
+        "signature": tenant.signature,
         "senders": tenant.senders,
         "classes": tenant.classes,
         "webhook_url": tenant.webhook_url,

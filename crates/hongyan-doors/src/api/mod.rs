@@ -2,12 +2,14 @@
 
 mod admin;
 mod caller;
+mod channels;
 mod events;
 mod input;
 mod messages;
 mod openapi;
 mod page;
 mod payload;
+mod preview;
 mod probes;
 mod send;
 #[cfg(test)]
@@ -71,6 +73,7 @@ fn public_routes() -> OpenApiRouter<Shared> {
         .nest("/v1", shared_routes())
         .routes(routes!(send::send))
         .routes(routes!(send::send_batch))
+        .routes(routes!(preview::preview))
         .routes(routes!(events::events))
         .merge(probe_routes())
 }
@@ -100,7 +103,7 @@ impl Door {
         token: Option<SecretString>,
         extra: Router<Arc<Context>>,
     ) -> Self {
-        let router = admin::routes().nest("/admin/v1", shared_routes().into()).merge(extra);
+        let router = admin::routes().nest("/admin/v1", channels::routes().merge(shared_routes())).merge(extra);
         Self::new(router, engine, Access::Operator(token), limits)
     }
 

@@ -27,6 +27,7 @@ words! {
     ErrorCode = progress::Fault;
     Outcome = progress::Verdict;
     Step = progress::Step;
+    Role = hongyan_core::routing::Role;
 }
 
 pub(super) fn describe(mut api: OpenApi, public_url: Option<&str>) -> String {

@@ -19,7 +19,7 @@ static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct NewMessage {
+pub(super) struct NewMessage {
     /// As people write it. Without a country code it is read in the gateway's `default_region`.
     #[schema(example = "+8613800000001")]
     to: String,
@@ -32,6 +32,8 @@ struct NewMessage {
     class: Option<Parsed<Class>>,
     /// A free word, such as `vip`.
     tag: Option<String>,
+    /// The `link_id` of the text from a phone that this answers, where the carrier needs it.
+    link_id: Option<String>,
     /// Your own name for the message, by which you can search.
     reference: Option<String>,
     /// Any JSON, handed back in events.
@@ -50,12 +52,24 @@ struct NewMessage {
 
 impl From<NewMessage> for hongyan_engine::Request {
     fn from(message: NewMessage) -> Self {
-        let NewMessage { to, text, from, class, tag, reference, metadata, callback_url, send_at, ttl, idempotency_key } =
-            message;
+        let NewMessage {
+            to,
+            text,
+            from,
+            class,
+            tag,
+            link_id,
+            reference,
+            metadata,
+            callback_url,
+            send_at,
+            ttl,
+            idempotency_key,
+        } = message;
         let metadata = metadata.map(|json| Box::<str>::from(json).into());
         let (class, send_at, ttl) =
             (class.map(|class| class.0), send_at.map(|time| time.0), ttl.map(|period| period.0));
-        Self { to, text, from, class, tag, reference, metadata, callback_url, send_at, ttl, idempotency_key }
+        Self { to, text, from, class, tag, link_id, reference, metadata, callback_url, send_at, ttl, idempotency_key }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::*;
 use axum::body::Body;
+use hongyan_channels::{SmppChannel, SmppSettings};
 use hongyan_engine::{Settings, Tenant};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
@@ -19,9 +20,14 @@ struct Gateway {
 async fn gateway(token: Option<&str>) -> Gateway {
     let folder = tempfile::tempdir().unwrap();
     let tenant = |name: &str| Tenant { api_keys: vec![format!("key-of-{name}").into()], ..Tenant::new(name.into()) };
+    let channel = SmppSettings { address: "127.0.0.1:1".into(), account: "a".into(), ..SmppSettings::default() };
+    let channel = SmppChannel::new(channel).unwrap();
     let settings = Settings {
         default_region: "CN".parse().ok(),
         tenants: vec![tenant("shop"), tenant("bank")],
+        channels: vec![hongyan_engine::ChannelSettings::new("carrier".into(), Arc::new(channel))],
+        // So that no link is opened, and messages stay queued.
+        roles: "doors,background".parse().unwrap(),
         ..Settings::new("made up".into())
     };
     let store = hongyan_store::Sqlite::open(&folder.path().join("store.db")).unwrap();

@@ -41,6 +41,7 @@ pub(super) struct Message<'a> {
     class: Class,
     parts: u8,
     tag: Option<&'a str>,
+    link_id: Option<&'a str>,
     reference: Option<&'a str>,
     #[schema(value_type = Option<Value>)]
     metadata: Option<&'a RawValue>,
@@ -54,6 +55,8 @@ pub(super) struct Message<'a> {
     ttl: Shown<Period>,
     #[schema(value_type = String, format = DateTime)]
     expires_at: Shown<Time>,
+    #[schema(value_type = String)]
+    route: Name,
     /// That of the last attempt.
     channel: Option<&'a str>,
     /// What is wrong now.
@@ -69,6 +72,39 @@ struct MessageError<'a> {
     detail: &'a str,
     /// The carrier's own code.
     raw: Option<&'a str>,
+    explanation: Option<Explanation>,
+}
+
+/// What a carrier's code means, in English and Chinese.
+#[derive(Serialize, ToSchema)]
+struct Explanation {
+    /// If not, the other fields say only that.
+    known: bool,
+    reason: &'static str,
+    advice: &'static str,
+    reason_zh: &'static str,
+    advice_zh: &'static str,
+}
+
+impl Explanation {
+    fn of(raw: &str) -> Self {
+        match hongyan_wire::explain(raw) {
+            Some(it) => Self {
+                known: true,
+                reason: it.reason,
+                advice: it.advice,
+                reason_zh: it.reason_zh,
+                advice_zh: it.advice_zh,
+            },
+            None => Self {
+                known: false,
+                reason: "hongyan does not know this code.",
+                advice: "Ask the carrier what it means.",
+                reason_zh: "hongyan 不认识此代码。",
+                advice_zh: "请向运营商询问其含义。",
+            },
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -102,6 +138,8 @@ pub(super) struct Receipt<'a> {
     /// `pending`, `delivered`, `undelivered` or `unknown`.
     state: &'a str,
     raw: &'a str,
+    /// Null for a delivery.
+    explanation: Option<Explanation>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -138,6 +176,7 @@ impl<'a> From<&'a Record> for Message<'a> {
             class: message.class,
             parts: record.parts(),
             tag: message.tag.as_deref(),
+            link_id: message.link_id.as_deref(),
             reference: message.reference.as_deref(),
             metadata: message.metadata.as_deref().and_then(|json| serde_json::from_str(json).ok()),
             callback_url: message.callback_url.as_deref(),
@@ -146,6 +185,7 @@ impl<'a> From<&'a Record> for Message<'a> {
             send_at: message.send_at.map(Shown),
             ttl: Shown(Period(message.ttl)),
             expires_at: Shown(progress.expires_at()),
+            route: hongyan_core::routing::Way::parse(progress.way()).route,
             channel: progress.last_attempt().map(|attempt| &*attempt.channel),
             error: progress.trouble().and_then(error),
             attempts: progress.attempts().iter().map(attempt).collect(),
@@ -156,18 +196,21 @@ impl<'a> From<&'a Record> for Message<'a> {
 
 impl<'a> Receipt<'a> {
     pub(super) fn new(state: ReceiptState, raw: &'a str) -> Self {
+        let explanation = (state != ReceiptState::Delivered).then(|| Explanation::of(raw));
         let state = match state {
             ReceiptState::Pending => "pending",
             ReceiptState::Delivered => "delivered",
             ReceiptState::Undelivered => "undelivered",
             ReceiptState::Unknown => "unknown",
         };
-        Self { state, raw }
+        Self { state, raw, explanation }
     }
 }
 
 fn error(entry: &Entry) -> Option<MessageError<'_>> {
-    entry.error().map(|error| MessageError { code: error.code, detail: error.detail, raw: error.raw.map(Name::as_str) })
+    let error = entry.error()?;
+    let raw = error.raw.map(Name::as_str);
+    Some(MessageError { code: error.code, detail: error.detail, raw, explanation: raw.map(Explanation::of) })
 }
 
 fn attempt(attempt: &progress::Attempt) -> Attempt<'_> {

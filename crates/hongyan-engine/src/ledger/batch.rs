@@ -101,8 +101,9 @@ impl<'a> Batch<'a> {
         self.records.iter().zip(&self.marks).filter(|(_, mark)| mark.is_touched).map(|(changed, _)| changed)
     }
 
-    pub(super) fn circumstances(plan: &Plan, now: Time, class: Class, outage: bool) -> Circumstances<'_> {
-        Circumstances { now, policy: plan.policy(class), outage, chance: fastrand::f64() }
+    /// With no outage, and no other channel to move to.
+    pub(super) fn circumstances(plan: &Plan, now: Time, class: Class) -> Circumstances<'_> {
+        Circumstances { now, policy: plan.policy(class), outage: false, can_move: false, chance: fastrand::f64() }
     }
 
     pub(super) fn add_event(&mut self, tenant: &hongyan_core::Name, body: String, callback_url: Option<&String>) {

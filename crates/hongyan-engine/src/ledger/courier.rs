@@ -24,12 +24,19 @@ pub(super) struct Effects {
     pub accepts: Answers<Decisions>,
     pub changes: Answers<Result<Record, Refusal>>,
     pub revivals: Answers<usize>,
+    pub documents: Answers<()>,
     pub posts: Vec<Post>,
 }
 
 impl Effects {
     pub(super) fn is_empty(&self) -> bool {
-        self.orders.len() + self.accepts.len() + self.changes.len() + self.revivals.len() + self.posts.len() == 0
+        self.orders.len()
+            + self.accepts.len()
+            + self.changes.len()
+            + self.revivals.len()
+            + self.documents.len()
+            + self.posts.len()
+            == 0
     }
 }
 
@@ -58,12 +65,13 @@ impl Courier {
         }
     }
 
-    fn carry_out(self: &Arc<Self>, Effects { orders, accepts, changes, revivals, posts }: Effects) {
+    fn carry_out(self: &Arc<Self>, Effects { orders, accepts, changes, revivals, documents, posts }: Effects) {
         // What a worker that has ended would have got is taken back with its lease.
         orders.into_iter().for_each(|(worker, orders)| drop(worker.send(orders)));
         answer(accepts);
         answer(changes);
         answer(revivals);
+        answer(documents);
         for post in posts {
             let courier = self.clone();
             tokio::spawn(async move {

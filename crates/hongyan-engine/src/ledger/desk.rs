@@ -2,12 +2,14 @@
 
 use super::news::SlotNews;
 use super::outbox::Posted;
+use crate::catalog::Catalog;
 use crate::intake::limits;
 use crate::plan::Plan;
 use crate::{Accepted, Code, Health, Refusal};
 use hongyan_core::cluster::{Cluster, Links};
 use hongyan_core::progress::Term;
 use hongyan_core::{EventId, Message, MessageId, Name, Record};
+use hongyan_store::Document;
 use parking_lot::{Condvar, Mutex, RwLock};
 use smallvec::SmallVec;
 use std::collections::{BTreeMap, VecDeque};
@@ -46,6 +48,7 @@ pub(super) struct Requests {
     pub accepts: VecDeque<(Messages, Caller<Decisions>)>,
     pub changes: Vec<(Change, Caller<Result<Record, Refusal>>)>,
     pub revivals: Vec<(Name, Option<EventId>, Caller<usize>)>,
+    pub documents: Vec<(Document, Caller<()>)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,6 +80,7 @@ pub(crate) struct Desk {
     inbox: Mutex<Inbox>,
     bell: Condvar,
     plan: RwLock<Arc<Plan>>,
+    catalog: RwLock<Arc<Catalog>>,
     health: Mutex<(Health, Instant)>,
     /// This node's links, for the keeper to tell other nodes.
     links: Mutex<BTreeMap<Name, Links>>,
@@ -88,14 +92,23 @@ pub(crate) struct Desk {
 
 impl Desk {
     pub(super) fn new(plan: Arc<Plan>, running: watch::Receiver<()>) -> Self {
-        let (inbox, bell, links, keeper) = Default::default();
+        let (inbox, bell, catalog, links, keeper) = Default::default();
         let (health, cluster) =
             (Mutex::new((Health::default(), Instant::now())), Mutex::new((Term(0), Arc::default())));
-        Self { inbox, bell, plan: plan.into(), health, links, cluster, keeper, running }
+        Self { inbox, bell, plan: plan.into(), catalog, health, links, cluster, keeper, running }
     }
 
     pub(crate) fn plan(&self) -> Arc<Plan> {
         self.plan.read().clone()
+    }
+
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.read().clone()
+    }
+
+    pub(super) fn publish_catalog(&self, catalog: Arc<Catalog>) {
+        *self.catalog.write() = catalog;
+        self.ring_keeper();
     }
 
     pub(crate) fn change_plan(&self, change: impl FnOnce(&Plan) -> Plan) {
@@ -164,6 +177,15 @@ impl Desk {
     pub(crate) async fn revive(&self, tenant: Name, only: Option<EventId>) -> Result<usize, Refusal> {
         self.ask(|inbox, caller| {
             inbox.work.requests.revivals.push((tenant, only, caller));
+            Ok(())
+        })
+        .await
+    }
+
+    /// Returns once it is on disk and in force on this node.
+    pub(crate) async fn put(&self, document: Document) -> Result<(), Refusal> {
+        self.ask(|inbox, caller| {
+            inbox.work.requests.documents.push((document, caller));
             Ok(())
         })
         .await

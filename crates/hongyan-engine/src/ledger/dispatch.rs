@@ -2,14 +2,15 @@
 
 use super::batch::Batch;
 use super::lanes::Lanes;
-use super::news::Outgoing;
-use super::outlets::{Outlet, Outlets};
+use super::news::{Credit, Outgoing};
+use super::outlets::Outlets;
+use super::routing::{Aim, Routing};
 use crate::intake::limits;
-use hongyan_core::progress::{Fault, Offer};
-use hongyan_core::text::encode;
+use foldhash::HashMap;
+use hongyan_core::progress::{Fault, Offer, Resend};
 use hongyan_core::traffic::{Concat, Submit};
 use hongyan_core::turns::ClassTurns;
-use hongyan_core::{Class, MessageId, Number, Record, Time};
+use hongyan_core::{Class, Lane, MessageId, Name, Number, Record, Time};
 use hongyan_store::Result;
 use std::time::Duration;
 
@@ -31,13 +32,22 @@ struct Pick {
     on_code_credit: bool,
 }
 
+/// Works each way out once, since hundreds of tenants' lanes may share it.
+fn aims<'a>(routing: &'a Routing, outlets: &'a Outlets) -> impl FnMut(&Lane) -> Aim + 'a {
+    let mut known = HashMap::<Name, Aim>::default();
+    move |lane| match routing.is_mixed {
+        true => routing.aim(lane, outlets),
+        false => known.entry(lane.way.clone()).or_insert_with(|| routing.aim(lane, outlets)).clone(),
+    }
+}
+
 /// When a claim can next be made.
-pub(super) fn next_claim(lanes: &Lanes, outlets: &mut Outlets, now: Time) -> Option<Time> {
-    let outlets = &*outlets.in_play();
-    let of_class = |&class: &Class| {
-        Some(outlets.iter().filter_map(|outlet| outlet.open_at(class, now)).min()?.max(lanes.first_due(class)?))
+pub(super) fn next_claim(lanes: &Lanes, routing: &Routing, outlets: &Outlets, now: Time) -> Option<Time> {
+    let mut aim = aims(routing, outlets);
+    let of_lane = |(lane, due): (&Lane, Time)| {
+        Some(aim(lane).iter().filter_map(|&place| outlets[place].open_at(lane.class, now)).min()?.max(due))
     };
-    Class::ALL.iter().filter_map(of_class).min()
+    lanes.first_dues().filter_map(of_lane).min()
 }
 
 impl Dispatcher {
@@ -45,52 +55,70 @@ impl Dispatcher {
         Self { turns: ClassTurns::default(), references: (0..REFERENCE_COUNTERS).map(|_| fastrand::u8(..)).collect() }
     }
 
-    pub(super) fn dispatch(&mut self, batch: &mut Batch, lanes: &mut Lanes, outlets: &mut Outlets) -> Result<()> {
-        let (outlets, now) = (outlets.in_play(), batch.now);
-        let room = [Class::Otp, Class::Transactional, Class::Marketing].map(|class| {
-            let open = outlets.iter().filter(|outlet| outlet.open_at(class, now).is_some_and(|at| at <= now));
-            open.map(|outlet| {
-                if outlet.breaker.is_open() {
-                    1
-                } else {
-                    outlet.links.iter().map(|link| link.room().open_to(class)).sum()
-                }
-            })
-            .sum::<i64>()
-        });
-        let mut heads = lanes.heads(batch, |class| room[class as usize])?;
+    pub(super) fn dispatch(
+        &mut self,
+        batch: &mut Batch,
+        lanes: &mut Lanes,
+        routing: &Routing,
+        outlets: &mut Outlets,
+    ) -> Result<()> {
+        let (now, mut aim) = (batch.now, aims(routing, outlets));
+        let mut heads = lanes.heads(batch, |lane| {
+            let aim = aim(lane);
+            let room = aim.iter().map(|&place| outlets[place].room(lane.class, now)).sum();
+            (aim, room)
+        })?;
+        drop(aim);
+        let mut rooms: Vec<Vec<Credit>> =
+            outlets.iter().map(|outlet| outlet.links.iter().map(|link| link.room()).collect()).collect();
         let mut picks = Vec::new();
-        for (place, outlet) in outlets.iter_mut().enumerate() {
-            let mut rooms: Vec<_> = outlet.links.iter().map(|link| link.room()).collect();
-            while !outlet.breaker.is_open() || outlet.breaker.probe_at(now) <= now {
-                let has_work = |class| heads.has(class) && rooms.iter().any(|room| room.open_to(class) > 0);
-                let Some((class, queued)) =
-                    self.turns.next(has_work).and_then(|class| Some((class, lanes.take(&mut heads, class)?)))
-                else {
-                    break;
-                };
-                let link = (0..rooms.len()).max_by_key(|&link| rooms[link].open_to(class)).unwrap_or(0);
-                let on_code_credit = class == Class::Otp && rooms[link].codes > 0;
-                let room = rooms[link].of(on_code_credit);
-                *room = (*room - i64::from(queued.parts)).max(0);
-                picks.push(Pick { id: queued.id, outlet: place, link, on_code_credit });
-                if outlet.breaker.is_open() {
-                    outlet.breaker.probed(now);
+        loop {
+            // For each class, the outlet and the link that its next message would take.
+            let next = [Class::Otp, Class::Transactional, Class::Marketing].map(|class| {
+                loop {
+                    let open = |&place: &usize| {
+                        let (breaker, links) =
+                            (&outlets[place].breaker, rooms[place].iter().map(|room| room.open_to(class)));
+                        let (link, room) = links.enumerate().max_by_key(|(_, room)| *room)?;
+                        (room > 0 && (!breaker.is_open() || breaker.probe_at(now) <= now)).then_some((place, link))
+                    };
+                    match heads.next(class)?.aim.iter().find_map(open) {
+                        None => lanes.put_back(&mut heads, class),
+                        found => return found,
+                    }
                 }
+            });
+            let class = self.turns.next(|class| next[class as usize].is_some());
+            let Some((class, ((outlet, link), queued))) =
+                class.and_then(|it| Some((it, next[it as usize].zip(lanes.take(&mut heads, it))?)))
+            else {
+                break;
+            };
+            let on_code_credit = class == Class::Otp && rooms[outlet][link].codes > 0;
+            let room = rooms[outlet][link].of(on_code_credit);
+            *room = (*room - i64::from(queued.parts)).max(0);
+            picks.push(Pick { id: queued.id, outlet, link, on_code_credit });
+            if outlets[outlet].breaker.is_open() {
+                outlets[outlet].breaker.probed(now);
             }
         }
-        lanes.put_back(heads);
         batch.load_or_set_aside(picks.iter().map(|pick| pick.id))?;
-        picks.into_iter().for_each(|pick| self.claim(batch, &mut outlets[pick.outlet], pick));
+        picks.into_iter().for_each(|pick| self.claim(batch, routing, outlets, pick));
         Ok(())
     }
 
-    fn claim(&mut self, batch: &mut Batch, outlet: &mut Outlet, Pick { id, link, on_code_credit, .. }: Pick) {
-        let (plan, now, link) = (batch.plan, batch.now, &mut outlet.links[link]);
+    fn claim(
+        &mut self,
+        batch: &mut Batch,
+        routing: &Routing,
+        outlets: &mut Outlets,
+        Pick { id, outlet, link, on_code_credit }: Pick,
+    ) {
+        let (plan, now, bound) = (batch.plan, batch.now, outlets[outlet].links[link].channel.clone());
         let Some(Record { message, progress }) = batch.edit(id).map(|changed| &mut changed.record) else {
             return;
         };
-        let Some(mut encoded) = plan.secret.open(&message.text).map(|text| encode(&text, link.channel.format)) else {
+        let Some(mut encoded) = plan.secret.open(&message.text).map(|text| bound.encode(message.to, &text)) else {
             return progress.abandon(Fault::TextUnreadable, now);
         };
         if encoded.parts.len() > limits::PARTS {
@@ -98,9 +126,17 @@ impl Dispatcher {
         }
         let total = encoded.parts.len() as u8;
         let reference = if total > 1 { self.next_reference(message.to) } else { 0 };
-        let (channel, receipts) = (&link.channel.settings.name, link.channel.settings.receipts);
+        let (channel, receipts) = (&bound.settings.name, bound.settings.receipts);
+        let resend = match message.class {
+            Class::Otp => {
+                let route = routing.with_another_channel(progress.way(), channel, outlets);
+                route.and_then(|route| route.resend_otp_after).map_or(Resend::Never, Resend::OnSilence)
+            }
+            class => Resend::OnPassingCause(plan.policy(class).first_retry),
+        };
+        let link = &mut outlets[outlet].links[link];
         let offer =
-            Offer { term: link.lease.term, channel, account: &link.channel.account, receipts, total, reference };
+            Offer { term: link.lease.term, channel, account: &bound.account, receipts, resend, total, reference };
         let expires_at = progress.expires_at();
         let Some(attempt) = progress.claim(&offer, now) else {
             return;
@@ -115,7 +151,7 @@ impl Dispatcher {
                 content: std::mem::take(&mut encoded.parts[usize::from(part.index - 1)]),
                 concat: (total > 1).then_some(Concat { reference: attempt.reference.into(), total, index: part.index }),
                 validity: Duration::ZERO,
-                link_id: None,
+                link_id: message.link_id.clone(),
             };
             link.orders.parts.push(Outgoing {
                 id,

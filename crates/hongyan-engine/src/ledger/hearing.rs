@@ -44,9 +44,16 @@ impl Answered {
 #[derive(Default)]
 pub(super) struct Company {
     pub cluster: Arc<Cluster>,
+    pub me: Option<Term>,
     pub has_chores: bool,
-    /// Some node has other tenants, channels or routes.
-    pub is_mixed: bool,
+}
+
+impl Company {
+    /// Whether another node has other tenants, channels, routes or overrides than these.
+    pub(super) fn differs_from(&self, digest: &str, revision: i64) -> bool {
+        let mut others = self.cluster.nodes.iter().filter(|node| Some(node.term) != self.me);
+        others.any(|node| node.presence.digest != digest || node.presence.revision != revision)
+    }
 }
 
 impl Ledger {
@@ -55,11 +62,18 @@ impl Ledger {
             SlotNews::Report(report) => self.hear_report(report, deliveries),
             SlotNews::Opened { lease, channel, orders: worker } => {
                 let (state, given, orders) = (LinkState::Connecting, Credit::default(), Orders::default());
-                self.outlets.add(Link { lease, channel, state, given, orders, worker, is_stale: false }, &self.metrics);
+                self.outlets.add(
+                    Link { lease, channel, state, given, orders, worker, is_stale: false, is_traced: false },
+                    &self.metrics,
+                );
             }
             SlotNews::Closed { term } => {
                 if let Some((outlet, place)) = self.outlets.with_term(term) {
                     outlet.links.remove(place);
+                    // With no link here, nothing here could ever change its mind.
+                    if outlet.links.is_empty() {
+                        outlet.sampler = Default::default();
+                    }
                 }
                 self.released.push(term);
             }
@@ -69,8 +83,7 @@ impl Ledger {
                 self.schedule.more_timers |=
                     self.company.cluster.leases.iter().any(|lease| !cluster.leases.contains(lease));
                 let has_chores = cluster.leases.iter().any(|lease| lease.slot == CHORES && lease.node == me);
-                self.company = Company { has_chores, is_mixed: !cluster.digests_agree(), cluster };
-                self.outbox.is_mixed = self.company.is_mixed;
+                self.company = Company { has_chores, me: Some(me), cluster };
                 self.desk.publish_cluster(me, self.company.cluster.clone());
             }
             SlotNews::Work => self.schedule.is_called = true,

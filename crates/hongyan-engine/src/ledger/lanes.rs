@@ -4,127 +4,162 @@
 //! so a claim can never disagree with the store.
 
 use super::batch::Batch;
+use super::routing::Aim;
 use crate::BacklogHealth;
 use foldhash::HashMap;
 use hongyan_core::{Class, Lane, Name, Time};
 use hongyan_store::{Backlog, Changed, Queued, Result};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 const NEVER: Time = Time(i64::MAX);
 
 #[derive(Default)]
 pub(super) struct Lanes {
     stored: HashMap<Lane, Backlog>,
-    /// For each class, the lane that had the last turn.
-    served: [Option<Lane>; 3],
+    /// Over all of a tenant's lanes of a class.
+    depths: HashMap<(Name, Class), i64>,
+    /// For each class, the tenant that had the last turn.
+    served: [Name; 3],
 }
 
-/// For each class, the due messages of its lanes, with the lane whose turn is next in front.
+/// The due messages of one lane.
+pub(super) struct Head {
+    lane: Lane,
+    pub aim: Aim,
+    /// The parts that its outlets can take.
+    room: usize,
+    first_due: Time,
+    queue: VecDeque<Queued>,
+}
+
+/// For each class its tenants, the one whose turn is next in front, each with its lanes.
 #[derive(Default)]
-pub(super) struct Heads([VecDeque<(Lane, VecDeque<Queued>)>; 3]);
+pub(super) struct Heads([VecDeque<Vec<Head>>; 3]);
 
 impl Heads {
-    pub(super) fn has(&self, class: Class) -> bool {
-        !self.0[class as usize].is_empty()
+    /// The lane that has waited longest, of the tenant whose turn it is.
+    pub(super) fn next(&self, class: Class) -> Option<&Head> {
+        self.0[class as usize].front()?.first()
     }
 }
 
 impl Lanes {
-    pub(super) fn reset(&mut self, lanes: impl Iterator<Item = (Lane, Backlog)>) {
-        self.stored = lanes.collect();
+    pub(super) fn reset(&mut self, lanes: Vec<(Lane, Backlog)>) {
+        self.depths.clear();
+        for (lane, backlog) in &lanes {
+            *self.depths.entry((lane.tenant.clone(), lane.class)).or_default() += backlog.depth;
+        }
+        self.stored = lanes.into_iter().collect();
     }
 
     pub(super) fn depth(&self, tenant: &Name, class: Class) -> i64 {
-        let lane = Lane { route: crate::plan::ROUTE, class, tenant: tenant.clone() };
-        self.stored.get(&lane).map_or(0, |backlog| backlog.depth)
+        self.depths.get(&(tenant.clone(), class)).copied().unwrap_or(0)
     }
 
-    pub(super) fn first_due(&self, class: Class) -> Option<Time> {
-        self.stored.iter().filter(|(lane, _)| lane.class == class).map(|(_, backlog)| backlog.first_due).min()
+    pub(super) fn all(&self) -> impl Iterator<Item = &Lane> {
+        self.stored.keys()
     }
 
-    /// Reads enough to fill `room(class)` parts. What this batch has just queued comes after what
-    /// is stored; if it is claimed, it never enters the stored queue at all.
-    pub(super) fn heads(&mut self, batch: &mut Batch, room: impl Fn(Class) -> i64) -> Result<Heads> {
+    pub(super) fn first_dues(&self) -> impl Iterator<Item = (&Lane, Time)> {
+        self.stored.iter().map(|(lane, backlog)| (lane, backlog.first_due))
+    }
+
+    /// Reads enough to fill the room that `aim` finds for each lane. What this batch has just
+    /// queued comes after what is stored; if it is claimed, it never enters the stored queue at all.
+    pub(super) fn heads(&mut self, batch: &mut Batch, mut aim: impl FnMut(&Lane) -> (Aim, usize)) -> Result<Heads> {
         let now = batch.now;
-        let mut due: BTreeMap<Lane, VecDeque<Queued>> = BTreeMap::new();
+        let mut due = HashMap::<Lane, (Time, VecDeque<Queued>)>::default();
+        for (lane, backlog) in self.stored.iter().filter(|(_, backlog)| backlog.first_due <= now) {
+            due.insert(lane.clone(), (backlog.first_due, VecDeque::new()));
+        }
         for changed in batch.touched() {
             if let (_, Some((lane, at))) = changed.movement()
                 && at <= now
-                && room(lane.class) > 0
             {
                 let message = &changed.record.message;
-                due.entry(lane).or_default().push_back(Queued { due: at, id: message.id, parts: message.parts });
+                due.entry(lane).or_insert((NEVER, VecDeque::new())).1.push_back(Queued {
+                    due: at,
+                    id: message.id,
+                    parts: message.parts,
+                });
             }
         }
-        for (lane, _) in self.stored.iter().filter(|(lane, backlog)| backlog.first_due <= now && room(lane.class) > 0) {
-            due.entry(lane.clone()).or_default();
+        let head = |(lane, (first_due, queue))| {
+            let (aim, room) = aim(&lane);
+            (room > 0).then_some(Head { lane, aim, room, first_due, queue })
+        };
+        let mut heads: Vec<_> = due.into_iter().filter_map(head).collect();
+        heads.sort_by(|a, b| self.turn_of(a).cmp(&self.turn_of(b)));
+
+        // No more lanes are read than an outlet has room for, and they divide that room.
+        let mut sharers = HashMap::<_, usize>::default();
+        let sharing = |head: &Head| (head.lane.class, head.aim.last().copied());
+        heads.retain(|head| {
+            let count = sharers.entry(sharing(head)).or_default();
+            let is_read = *count < head.room;
+            *count += usize::from(is_read);
+            is_read
+        });
+        let mut stored: Vec<_> = heads.iter_mut().filter(|head| head.first_due <= now).collect();
+        // Twice the even share, since some lanes will have less than theirs; and one more, to learn
+        // when the lane is next due.
+        let limit = |head: &Head| (2 * head.room).div_ceil(sharers[&sharing(head)]).min(head.room) + 1;
+        let wanted: Vec<_> = stored.iter().map(|head| (head.lane.clone(), limit(head))).collect();
+        let found = if wanted.is_empty() { Vec::new() } else { batch.writer.heads(&wanted)? };
+        for ((head, (lane, limit)), found) in stored.iter_mut().zip(wanted).zip(found) {
+            let count = found.partition_point(|queued| queued.due <= now).min(limit - 1);
+            let next = found.get(count).map_or(NEVER, |queued| queued.due);
+            self.stored.entry(lane).and_modify(|backlog| backlog.first_due = next);
+            if next <= now {
+                head.queue.clear();
+            }
+            found[..count].iter().rev().for_each(|&queued| head.queue.push_front(queued));
         }
 
-        let mut heads = Heads::default();
-        due.into_iter().for_each(|(lane, fresh)| heads.0[lane.class as usize].push_back((lane, fresh)));
-        let (mut wanted, mut places) = (Vec::new(), Vec::new());
-        for (class, lanes) in heads.0.iter_mut().enumerate() {
-            let room = room(Class::ALL[class]).max(0) as usize;
-            lanes.rotate_left(lanes.partition_point(|(lane, _)| Some(lane) <= self.served[class].as_ref()));
-            lanes.truncate(room);
-            // Twice the even share, since some lanes will have less than theirs.
-            let share = (2 * room).div_ceil(lanes.len().max(1)).min(room);
-            for (place, (lane, _)) in lanes.iter().enumerate() {
-                if self.stored.get(lane).is_some_and(|backlog| backlog.first_due <= now) {
-                    // One more, to learn when the lane is next due.
-                    wanted.push((lane.clone(), share + 1));
-                    places.push((class, place));
-                }
+        let mut by_tenant = Heads::default();
+        for head in heads.into_iter().filter(|head| !head.queue.is_empty()) {
+            let tenants = &mut by_tenant.0[head.lane.class as usize];
+            match tenants.back_mut().filter(|lanes| lanes[0].lane.tenant == head.lane.tenant) {
+                Some(lanes) => lanes.push(head),
+                None => tenants.push_back(vec![head]),
             }
         }
-        if !wanted.is_empty() {
-            for ((stored, (lane, limit)), (class, place)) in
-                batch.writer.heads(&wanted)?.into_iter().zip(wanted).zip(places)
-            {
-                let count = stored.partition_point(|queued| queued.due <= now).min(limit - 1);
-                let next = stored.get(count).map_or(NEVER, |queued| queued.due);
-                self.stored.entry(lane).and_modify(|backlog| backlog.first_due = next);
-                let head = &mut heads.0[class][place].1;
-                if next <= now {
-                    head.clear();
-                }
-                stored[..count].iter().rev().for_each(|&queued| head.push_front(queued));
-            }
-        }
-        heads.0.iter_mut().for_each(|lanes| lanes.retain(|(_, head)| !head.is_empty()));
-        Ok(heads)
+        Ok(by_tenant)
     }
 
-    /// The next message of a class. Its lanes, and so its tenants, take turns.
+    fn turn_of<'a>(&self, Head { lane, first_due, .. }: &'a Head) -> (bool, &'a Name, Time) {
+        (lane.tenant <= self.served[lane.class as usize], &lane.tenant, *first_due)
+    }
+
+    /// Takes the first message of [`Heads::next`], and passes the turn to the next tenant.
     pub(super) fn take(&mut self, heads: &mut Heads, class: Class) -> Option<Queued> {
-        let lanes = &mut heads.0[class as usize];
-        let (lane, mut head) = lanes.pop_front()?;
-        let queued = head.pop_front();
-        self.served[class as usize] = Some(lane.clone());
-        if !head.is_empty() {
-            lanes.push_back((lane, head));
-        }
+        let tenants = &mut heads.0[class as usize];
+        let mut lanes = tenants.pop_front()?;
+        let queued = lanes[0].queue.pop_front();
+        self.served[class as usize].clone_from(&lanes[0].lane.tenant);
+        lanes.retain(|head| !head.queue.is_empty());
+        lanes.sort_by_key(|head| (head.queue[0].due, head.queue[0].id));
+        tenants.extend((!lanes.is_empty()).then_some(lanes));
         queued
     }
 
-    /// Notes what was read and not taken.
-    pub(super) fn put_back(&mut self, heads: Heads) {
-        for (lane, head) in heads.0.into_iter().flatten() {
-            if let Some((backlog, first)) = self.stored.get_mut(&lane).zip(head.front()) {
-                backlog.first_due = backlog.first_due.min(first.due);
-            }
-        }
+    /// Gives up on [`Heads::next`], whose outlets are full. Its tenant keeps the turn.
+    pub(super) fn put_back(&mut self, heads: &mut Heads, class: Class) {
+        let tenants = &mut heads.0[class as usize];
+        let Some(Head { lane, queue, .. }) = tenants.front_mut().map(|lanes| lanes.remove(0)) else {
+            return;
+        };
+        tenants.pop_front_if(|lanes| lanes.is_empty());
+        self.stored.entry(lane).and_modify(|backlog| backlog.first_due = backlog.first_due.min(queue[0].due));
     }
 
     pub(super) fn committed(&mut self, messages: &[Changed]) {
         for (left, taken) in messages.iter().map(Changed::movement) {
-            if let Some(backlog) = left.and_then(|(lane, _)| self.stored.get_mut(&lane)) {
-                backlog.depth -= 1;
-            }
-            if let Some((lane, due)) = taken {
+            for (place, by) in [(left.map(|(lane, _)| (lane, NEVER)), -1), (taken, 1)] {
+                let Some((lane, due)) = place else { continue };
+                *self.depths.entry((lane.tenant.clone(), lane.class)).or_default() += by;
                 let backlog = self.stored.entry(lane).or_insert(Backlog { depth: 0, first_due: NEVER });
-                *backlog = Backlog { depth: backlog.depth + 1, first_due: backlog.first_due.min(due) };
+                *backlog = Backlog { depth: backlog.depth + by, first_due: backlog.first_due.min(due) };
             }
         }
         self.stored.retain(|_, backlog| backlog.depth > 0);

@@ -17,11 +17,14 @@ mod outbox;
 mod outlets;
 mod receipts;
 mod requests;
+mod routing;
+mod sampling;
 mod transaction;
 
 pub(crate) use desk::{Action, Change, Decisions, Desk, Messages};
 pub(crate) use news::{Credit, Delivery, LinkState, Orders, Outgoing, Reply, Report, SlotNews};
 
+use crate::catalog::Catalog;
 use crate::metrics::Metrics;
 use crate::plan::Plan;
 use crate::{Health, StoreHealth};
@@ -56,6 +59,8 @@ struct Ledger {
     /// The node's term, and the ids that go with it.
     ids: Option<(Term, IdSource)>,
     company: Company,
+    catalog: Arc<Catalog>,
+    routing: routing::Routing,
     lanes: lanes::Lanes,
     outlets: Outlets,
     dispatcher: dispatch::Dispatcher,
@@ -75,6 +80,7 @@ struct Schedule {
     next_purge: Instant,
     more_timers: bool,
     more_to_purge: bool,
+    more_to_sort: bool,
     /// Another node has stored work.
     is_called: bool,
 }
@@ -98,6 +104,8 @@ pub(crate) fn start(
     let (desk, (courier, commits)) = (Arc::new(Desk::new(plan.clone(), observer)), mpsc::unbounded_channel());
     let now = Instant::now();
     let mut ledger = Ledger {
+        catalog: Arc::default(),
+        routing: routing::Routing::new(&plan, &Catalog::default()),
         plan,
         desk: desk.clone(),
         metrics: metrics.clone(),
@@ -118,12 +126,13 @@ pub(crate) fn start(
             next_purge: now,
             more_timers: false,
             more_to_purge: false,
+            more_to_sort: false,
             is_called: false,
         },
         tallies: Tallies::default(),
         failure: None,
     };
-    ledger.outlets.follow(&ledger.plan, &metrics);
+    ledger.follow();
     ledger.turn(Work { news: vec![cluster], ..Work::default() });
     if let Some(failure) = ledger.failure {
         return Err(Error::Failed(failure.into()));
@@ -158,18 +167,22 @@ impl Ledger {
         if self.failure.is_some() {
             return to_tick;
         }
-        if self.schedule.more_timers || self.schedule.more_to_purge || self.writer.has_chores() {
+        let Schedule { more_timers, more_to_purge, more_to_sort, is_called, .. } = self.schedule;
+        if more_timers || more_to_purge || more_to_sort || is_called || self.writer.has_chores() {
             return Duration::ZERO;
         }
-        let dues =
-            [dispatch::next_claim(&self.lanes, &mut self.outlets, now), self.outbox.next_post(), self.next_parked];
+        let dues = [
+            dispatch::next_claim(&self.lanes, &self.routing, &self.outlets, now),
+            self.outbox.next_post(),
+            self.next_parked,
+        ];
         dues.into_iter().flatten().map(|due| due.since(now)).fold(to_tick, Duration::min)
     }
 
     fn turn(&mut self, Work { requests, news, posted, course }: Work) {
         let plan = self.desk.plan();
         if !Arc::ptr_eq(&mem::replace(&mut self.plan, plan), &self.plan) {
-            self.outlets.follow(&self.plan, &self.metrics);
+            self.follow();
         }
         self.outbox.is_closed = course != Course::Run || !self.plan.settings.roles.background;
         let mut deliveries = Vec::new();
@@ -187,6 +200,19 @@ impl Ledger {
         if !effects.is_empty() {
             let _ = self.courier.send(effects);
         }
+    }
+
+    /// Takes up a new plan or catalog.
+    fn follow(&mut self) {
+        self.outlets.follow(&self.plan, &self.catalog, &self.metrics);
+        self.routing = routing::Routing::new(&self.plan, &self.catalog);
+        self.schedule.more_to_sort = true;
+    }
+
+    fn adopt(&mut self, catalog: Catalog) {
+        self.catalog = catalog.into();
+        self.desk.publish_catalog(self.catalog.clone());
+        self.follow();
     }
 
     fn chores(&mut self, now: Instant) -> Chores {
@@ -234,7 +260,10 @@ impl Ledger {
         }
         self.outbox.committed();
         effects.posts = mem::take(&mut self.outbox.started);
-        for link in self.outlets.links().filter(|link| link.orders.reports > 0 || !link.orders.parts.is_empty()) {
+        self.outlets.iter_mut().for_each(|outlet| outlet.order_traces(crate::now()));
+        let has_orders =
+            |Orders { reports, parts, trace, .. }: &Orders| *reports > 0 || !parts.is_empty() || trace.is_some();
+        for link in self.outlets.links().filter(|link| has_orders(&link.orders)) {
             effects.orders.push((link.worker.clone(), Orders { stored: true, ..mem::take(&mut link.orders) }));
         }
         effects

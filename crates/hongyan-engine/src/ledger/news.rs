@@ -24,7 +24,7 @@ pub(crate) enum SlotNews {
         me: Term,
         cluster: Arc<Cluster>,
     },
-    /// Another node has stored some.
+    /// Another node has stored some, or changed a document.
     Work,
 }
 
@@ -84,6 +84,7 @@ pub(crate) struct Orders {
     /// To be answered, as stored or not.
     pub deliveries: Vec<DeliveryId>,
     pub stored: bool,
+    pub trace: Option<bool>,
 }
 
 pub(crate) struct Outgoing {

@@ -1,14 +1,18 @@
 //! The ledger's view of the channels and their links: which of them may be given work now.
 
 use super::news::{Credit, LinkState, Orders};
+use super::sampling::Sampler;
+use crate::catalog::{Catalog, Override, Trace};
 use crate::metrics::{ChannelMetrics, Metrics};
 use crate::plan::{Bound, Plan};
 use crate::{ChannelHealth, ChannelState};
 use hongyan_core::breaker::Breaker;
 use hongyan_core::cluster::{Cluster, Lease, Links};
 use hongyan_core::progress::Term;
+use hongyan_core::routing::Fitness;
 use hongyan_core::{Class, Name, Time};
 use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -23,6 +27,7 @@ pub(super) struct Link {
     pub worker: UnboundedSender<Orders>,
     /// Its lease was lost with the node's.
     pub is_stale: bool,
+    pub is_traced: bool,
 }
 
 impl Link {
@@ -50,6 +55,9 @@ pub(super) struct Outlet {
     pub metrics: ChannelMetrics,
     pub advice: Option<Name>,
     pub links: Vec<Link>,
+    pub sampler: Sampler,
+    is_paused: bool,
+    trace: Option<Trace>,
     elsewhere: Option<Links>,
     /// Whether any node is willing to link to it.
     is_served: bool,
@@ -64,6 +72,9 @@ impl Outlet {
             metrics,
             advice: None,
             links: Vec::new(),
+            sampler: Sampler::default(),
+            is_paused: false,
+            trace: None,
             elsewhere: None,
             is_served: true,
         }
@@ -89,6 +100,7 @@ impl Outlet {
             }
         });
         each.reduce(|all, link| all.and(&link))
+            .map(|links| Links { trust: self.sampler.distrusted().collect(), ..links })
     }
 
     /// The whole cluster's. A channel between two links, as in a hand-over, has not failed.
@@ -103,25 +115,75 @@ impl Outlet {
         has_room.then(|| if self.breaker.is_open() { self.breaker.probe_at(now) } else { now })
     }
 
+    /// The parts of the class that it can take now.
+    pub(super) fn room(&self, class: Class, now: Time) -> usize {
+        match self.open_at(class, now) {
+            Some(at) if at <= now && self.breaker.is_open() => 1,
+            Some(at) if at <= now => self.links.iter().map(|link| link.room().open_to(class) as usize).sum(),
+            _ => 0,
+        }
+    }
+
+    pub(super) fn awaits_probe_elsewhere(&self) -> bool {
+        self.elsewhere.as_ref().is_some_and(|links| links.awaits_probe)
+    }
+
+    /// Has each link told if its trace is to start or end.
+    pub(super) fn order_traces(&mut self, now: Time) {
+        for link in &mut self.links {
+            let number = || link.lease.slot.rsplit('/').next().and_then(|number| number.parse().ok());
+            let is_on = self
+                .trace
+                .is_some_and(|trace| now < trace.until && trace.link.is_none_or(|only| Some(only) == number()));
+            if std::mem::replace(&mut link.is_traced, is_on) != is_on {
+                link.orders.trace = Some(is_on);
+            }
+        }
+    }
+
     fn health(&self) -> ChannelHealth {
-        let Links { state, up, error, .. } = self.everywhere();
+        let Links { state, up, error, trust, .. } = self.everywhere();
         let error = error
             .or_else(|| (state == ChannelState::Down).then(|| Name::new_static("no node has the role to link to it")));
         let (name, connections) = (self.name().clone(), self.channel.settings.connections);
-        ChannelHealth { name, state, connections, links_up: up, error, advice: self.advice.clone() }
+        ChannelHealth {
+            name,
+            state,
+            connections,
+            links_up: up,
+            paused: self.is_paused,
+            trust,
+            delivered: self.sampler.delivered(),
+            error,
+            advice: self.advice.clone(),
+        }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Outlets {
-    /// The configured ones in the order in which they serve, then any that are gone from the
+    /// The configured ones, then any that are gone from the
     /// configuration and whose links are still closing.
     all: Vec<Outlet>,
     configured: usize,
 }
 
+impl Deref for Outlets {
+    type Target = [Outlet];
+
+    fn deref(&self) -> &[Outlet] {
+        &self.all
+    }
+}
+
+impl DerefMut for Outlets {
+    fn deref_mut(&mut self) -> &mut [Outlet] {
+        &mut self.all
+    }
+}
+
 impl Outlets {
-    pub(super) fn follow(&mut self, plan: &Plan, metrics: &Metrics) {
+    pub(super) fn follow(&mut self, plan: &Plan, catalog: &Catalog, metrics: &Metrics) {
         let mut old = std::mem::take(&mut self.all);
         for channel in &plan.channels {
             let was =
@@ -131,6 +193,11 @@ impl Outlets {
                 Some(Outlet { links, elsewhere, .. }) => Outlet { links, elsewhere, ..Outlet::new(channel, metrics) },
                 None => Outlet::new(channel, metrics),
             });
+        }
+        for outlet in &mut self.all {
+            let channel = outlet.channel.settings.name.as_str();
+            outlet.is_paused = catalog.get(Override::Pause { channel }).unwrap_or(false);
+            outlet.trace = catalog.get(Override::Trace { channel });
         }
         self.configured = self.all.len();
         self.all.extend(old.into_iter().filter(|outlet| !outlet.links.is_empty()));
@@ -168,17 +235,33 @@ impl Outlets {
         self.all.iter_mut().flat_map(|outlet| &mut outlet.links)
     }
 
-    /// The first channel that works, and before it those that are only probed. A later channel
-    /// stands in for a failure, and never takes the overflow of one that is merely full.
-    pub(super) fn in_play(&mut self) -> &mut [Outlet] {
-        let configured = &mut self.all[..self.configured];
-        // If this node sent everything by a later channel, another's probe would never find a message.
-        let works = |outlet: &Outlet| {
-            outlet.everywhere().state <= ChannelState::Connecting
-                || outlet.elsewhere.as_ref().is_some_and(|links| links.awaits_probe)
-        };
-        let count = configured.iter().position(works).map_or(configured.len(), |first| first + 1);
-        &mut configured[..count]
+    pub(super) fn place(&self, name: &str) -> Option<usize> {
+        self.all[..self.configured].iter().position(|outlet| outlet.name() == name)
+    }
+
+    /// The percentage of its share that a channel gets of the messages to a network.
+    pub(super) fn trust(&self, name: &str, network: &str) -> u8 {
+        self.place(name).map_or(100, |place| {
+            let Outlet { sampler, elsewhere, .. } = &self.all[place];
+            sampler
+                .percent(network)
+                .min(elsewhere.as_ref().and_then(|links| links.trust.get(network).copied()).unwrap_or(100))
+        })
+    }
+
+    pub(super) fn any_distrusted(&self) -> bool {
+        let elsewhere = |outlet: &Outlet| outlet.elsewhere.as_ref().is_some_and(|links| !links.trust.is_empty());
+        self.all.iter().any(|outlet| elsewhere(outlet) || outlet.sampler.distrusted().next().is_some())
+    }
+
+    pub(super) fn fitness(&self, name: &str, network: &str) -> Fitness {
+        let outlet = self.place(name).map(|place| &self.all[place]);
+        let state = outlet.map_or(ChannelState::Down, |outlet| outlet.everywhere().state);
+        Fitness {
+            state,
+            is_paused: outlet.is_some_and(|outlet| outlet.is_paused),
+            is_poor: self.trust(name, network) == 0,
+        }
     }
 
     pub(super) fn here(&self) -> BTreeMap<Name, Links> {

@@ -51,7 +51,10 @@ pub(super) fn apply(batch: &mut Batch, receipts: Vec<Pending>, known: &HashMap<K
                 if is_repeat
                     && batch.get(id).is_some_and(|record| record.progress.has_heard(place, &heard.receipt)) => {}
             Some((place, id)) => {
-                if batch.edit(id).is_some_and(|changed| changed.record.progress.hear(place, &heard.receipt, now)) {
+                if batch
+                    .edit(id)
+                    .is_some_and(|changed| changed.record.progress.hear(place, &heard.receipt, heard.cause, now))
+                {
                     continue;
                 }
                 is_repeat = true;

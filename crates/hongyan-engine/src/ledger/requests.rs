@@ -3,12 +3,15 @@
 use super::batch::Batch;
 use super::desk::{Action, Change, Decisions, Messages};
 use super::lanes::Lanes;
-use crate::plan::ROUTE;
+
 use crate::{Accepted, Code, Refusal};
 use foldhash::HashMap;
 use hongyan_core::message::KEY_LIFETIME;
 use hongyan_core::progress::Progress;
 use hongyan_core::{Class, Message, MessageId, Name, Record};
+
+/// Gives a message its way.
+pub(super) type WayFor<'a> = &'a mut dyn FnMut(&Message) -> Result<Name, Refusal>;
 use hongyan_store::{Candidates, Key};
 use std::sync::Arc;
 
@@ -29,11 +32,11 @@ impl<'a> Acceptor<'a> {
         Self { lanes, known, room: HashMap::default() }
     }
 
-    pub(super) fn accept_all(&mut self, batch: &mut Batch, messages: &mut Messages) -> Decisions {
-        messages.iter_mut().map(|message| self.accept(batch, message)).collect()
+    pub(super) fn accept_all(&mut self, batch: &mut Batch, messages: &mut Messages, way_for: WayFor) -> Decisions {
+        messages.iter_mut().map(|message| self.accept(batch, message, way_for)).collect()
     }
 
-    fn accept(&mut self, batch: &mut Batch, message: &mut Arc<Message>) -> Result<Accepted, Refusal> {
+    fn accept(&mut self, batch: &mut Batch, message: &mut Arc<Message>, way_for: WayFor) -> Result<Accepted, Refusal> {
         let key = Key::of_request(message);
         let candidates = key.and_then(|key| self.known.get(&key)).into_iter().flatten();
         if let Some(earlier) =
@@ -61,6 +64,7 @@ impl<'a> Acceptor<'a> {
                 format!("this tenant has {} {} messages waiting, which is its limit", limit(), message.class),
             ));
         }
+        let way = way_for(message)?;
         *room -= 1;
         // Shared with the request, which is kept in case the transaction has to be made again.
         let stamped = Arc::make_mut(message);
@@ -68,7 +72,7 @@ impl<'a> Acceptor<'a> {
         if let Some(key) = key {
             self.known.entry(key).or_default().push(message.id);
         }
-        let record = Record { progress: Progress::new(message, ROUTE), message: message.clone() };
+        let record = Record { progress: Progress::new(message, way), message: message.clone() };
         let accepted = accepted(&record);
         batch.insert(record);
         Ok(accepted)
@@ -82,7 +86,11 @@ fn holds_key(earlier: &Message, message: &Message, batch: &Batch) -> bool {
         && batch.now < earlier.created_at + KEY_LIFETIME
 }
 
-pub(super) fn change(batch: &mut Batch, Change { id, tenant, action }: Change) -> Result<Record, Refusal> {
+pub(super) fn change(
+    batch: &mut Batch,
+    Change { id, tenant, action }: Change,
+    way_for: WayFor,
+) -> Result<Record, Refusal> {
     let now = batch.now;
     let in_scope = batch.get(id).is_some_and(|record| tenant.is_none_or(|tenant| tenant == record.message.tenant));
     let changed = in_scope.then(|| batch.edit(id)).flatten().ok_or_else(Refusal::no_such_message)?;
@@ -98,7 +106,9 @@ pub(super) fn change(batch: &mut Batch, Change { id, tenant, action }: Change) -
                     format!("{conflict}; only failed, undelivered and unknown ones can be replayed"),
                 )
             };
+            let way = way_for(next)?;
             progress.replay(next.ttl, is_another, now).map_err(refusal)?;
+            progress.set_way(way);
             if let Some(amended) = amended {
                 (*message, changed.amended) = (amended, true);
             }

@@ -6,17 +6,41 @@ use super::desk::Requests;
 use super::hearing::{Answered, Delivered};
 use super::inbound::{self, Arrival};
 use super::news::Delivery;
-use super::outlets::Outlets;
+use super::outlets::{Outlet, Outlets};
 use super::receipts::{self, Pending};
 use super::requests::{self, Acceptor};
+use super::routing::Routing;
 use super::{Chores, Ledger, SLICE, log};
 use foldhash::HashMap;
-use hongyan_core::progress::{Attempt, Stage, Term};
+use hongyan_core::progress::{Attempt, Circumstances, Stage, Term, Verdict};
+use hongyan_core::routing::Way;
 use hongyan_core::traffic::Outcome;
-use hongyan_core::{Lane, Record, Time};
+use hongyan_core::{Message, MessageId, Name, Record, Time};
 use hongyan_store::{Candidates, Changes, Heard, Key, ParkedItem, PostChange, PostState, Result, Signal};
 
 impl Ledger {
+    /// What comes before the batch: retention, and catching up with the store and the other nodes.
+    fn look_around(&mut self, chores: Chores) -> Result<()> {
+        // First, so that nothing it deletes has been read already.
+        if chores.purge {
+            self.schedule.more_to_purge = self.writer.purge(crate::now() - self.plan.settings.retention)?;
+        }
+        if chores.survey {
+            let survey = self.writer.survey()?;
+            self.lanes.reset(survey.lanes);
+            self.outbox.reset(survey.endpoints);
+            self.tallies = survey.tallies;
+            let documents = self.writer.documents(self.catalog.revision)?;
+            if let Some(&(revision, _)) = documents.last() {
+                self.adopt(self.catalog.with(documents.iter().map(|(_, document)| document), revision));
+            }
+        }
+        let is_mixed = self.company.differs_from(&self.plan.digest, self.catalog.revision);
+        self.schedule.more_to_sort |= chores.survey || self.routing.is_mixed != is_mixed;
+        (self.routing.is_mixed, self.outbox.is_mixed) = (is_mixed, is_mixed);
+        Ok(())
+    }
+
     /// After an error nothing has been answered, and all of the input is still there.
     pub(super) fn transact(
         &mut self,
@@ -25,6 +49,7 @@ impl Ledger {
         chores: Chores,
     ) -> Result<Effects> {
         let node = self.writer.begin()?;
+        self.look_around(chores)?;
         let ids = match &mut self.ids {
             Some((term, ids)) if *term == node => ids,
             ids => &mut ids.insert((node, self.writer.ids()?)).1,
@@ -33,18 +58,6 @@ impl Ledger {
         let expected = requests.accepts.len() + self.answers.len() + deliveries.len();
         let mut batch = Batch::new(crate::now(), &self.plan, &mut *self.writer, ids, expected);
         let now = batch.now;
-        // First, so that nothing it deletes has been read already.
-        if chores.purge {
-            self.schedule.more_to_purge = batch.writer.purge(now - self.plan.settings.retention)?;
-        }
-        if chores.survey {
-            let survey = batch.writer.survey()?;
-            // While nodes differ, a lane that this one does not know may be well known to another.
-            let is_ours = |(lane, _): &(Lane, _)| !self.company.is_mixed || self.plan.knows(lane);
-            self.lanes.reset(survey.lanes.into_iter().filter(is_ours));
-            self.outbox.reset(survey.endpoints);
-            self.tallies = survey.tallies;
-        }
 
         let (mut receipts, mut arrivals) = (Vec::with_capacity(deliveries.len()), Vec::new());
         let roles = &self.plan.settings.roles;
@@ -54,16 +67,19 @@ impl Ledger {
         for (by, delivery) in deliveries {
             let (channel, account) = (by.settings.name.clone(), by.account.clone());
             match delivery.clone() {
-                Delivery::Receipt(receipt) => {
-                    receipts.push(Pending::new(Heard { channel, account, at: now, receipt }, false))
-                }
+                Delivery::Receipt(receipt) => receipts
+                    .push(Pending::new(Heard { channel, account, at: now, cause: by.cause(&receipt), receipt }, false)),
                 Delivery::Inbound(part) => arrivals.push(Arrival { channel, account, part }),
             }
         }
         inbound::receive(&mut batch, arrivals)?;
 
-        let mut known = read(&mut batch, requests, &self.answers, &receipts)?;
-        let attempts = record_answers(&mut batch, &self.answers, node, &mut self.outlets);
+        let sampled = self.outlets.iter().filter(|_| chores.timers).flat_map(|outlet| outlet.sampler.wanted());
+        let mut known = read(&mut batch, requests, &self.answers, &receipts, sampled)?;
+        for Outlet { channel, sampler, .. } in self.outlets.iter_mut().filter(|_| chores.timers) {
+            sampler.judge(&channel.settings.name, &channel.settings.delivery, &batch);
+        }
+        let attempts = record_answers(&mut batch, &self.answers, node, &self.routing, &self.outlets);
         let stray = receipts::apply(&mut batch, receipts, &known);
         if let Some(heard) = stray
             && let Some(outlet) = self.outlets.named(&heard.channel)
@@ -73,15 +89,26 @@ impl Ledger {
         }
         self.next_parked = batch.changes.parked.iter().map(|parked| parked.due).chain(self.next_parked).min();
 
+        let mut way_for = |message: &Message| self.routing.way_for(message, &self.outlets, now);
         let mut acceptor = Acceptor::new(&self.lanes, &mut known);
-        let accepts: Vec<_> =
-            requests.accepts.iter_mut().map(|(messages, _)| acceptor.accept_all(&mut batch, messages)).collect();
-        let changes: Vec<_> =
-            requests.changes.iter().map(|(change, _)| requests::change(&mut batch, change.clone())).collect();
+        let accepts: Vec<_> = requests
+            .accepts
+            .iter_mut()
+            .map(|(messages, _)| acceptor.accept_all(&mut batch, messages, &mut way_for))
+            .collect();
+        let changes: Vec<_> = requests
+            .changes
+            .iter()
+            .map(|(change, _)| requests::change(&mut batch, change.clone(), &mut way_for))
+            .collect();
         if chores.timers {
             self.schedule.more_timers = roles.takes_work() && run_timers(&mut batch)?;
         }
-        self.dispatcher.dispatch(&mut batch, &mut self.lanes, &mut self.outlets)?;
+        if self.schedule.more_to_sort {
+            self.schedule.more_to_sort =
+                roles.takes_work() && self.routing.sort_again(&mut batch, &self.lanes, &self.outlets)?;
+        }
+        self.dispatcher.dispatch(&mut batch, &mut self.lanes, &self.routing, &mut self.outlets)?;
 
         let marks = batch.seal();
         self.outbox.resume(&mut batch)?;
@@ -93,21 +120,35 @@ impl Ledger {
             self.outbox.revive(&mut batch, dead);
         }
         self.outbox.update(&mut batch);
+        batch.changes.documents.extend(requests.documents.iter().map(|(document, _)| document.clone()));
         batch.changes.released.clone_from(&self.released);
         batch.changes.probe = self.failure.is_some();
         batch.writer.commit(&batch.changes)?;
 
         log::committed(&batch.changes, &marks, &self.metrics);
-        for attempt in &attempts {
+        for Concluded { id, way, attempt } in &attempts {
             if let Some((outlet, outcome)) = self.outlets.named(&attempt.channel).zip(attempt.outcome()) {
                 outlet.metrics.attempted(attempt, outcome.verdict());
+                let network = Way::network_of(way);
+                if outcome.verdict() == Verdict::Accepted && attempt.receipts.is_some() && !network.is_empty() {
+                    outlet.sampler.sent(network, *id, attempt.number, now);
+                }
             }
         }
         self.lanes.committed(&batch.changes.messages);
         if self.company.cluster.nodes.len() > 1 && leaves_work(&batch.changes, self.outbox.is_closed) {
             self.store.signal(Signal::Work);
         }
+        if !requests.documents.is_empty() {
+            // In force at once. The next turn reads them back, with their revision.
+            self.adopt(
+                self.catalog.with(requests.documents.iter().map(|(document, _)| document), self.catalog.revision),
+            );
+            self.schedule.is_called = true;
+            self.store.signal(Signal::Documents);
+        }
         Ok(Effects {
+            documents: requests.documents.drain(..).map(|(_, caller)| (caller, ())).collect(),
             accepts: requests.accepts.drain(..).map(|(_, caller)| caller).zip(accepts).collect(),
             changes: requests.changes.drain(..).map(|(_, caller)| caller).zip(changes).collect(),
             revivals: requests.revivals.drain(..).map(|(.., caller)| caller).zip(revivals).collect(),
@@ -150,6 +191,7 @@ fn read(
     requests: &Requests,
     answers: &[Answered],
     receipts: &[Pending],
+    sampled: impl Iterator<Item = MessageId>,
 ) -> Result<HashMap<Key, Candidates>> {
     let mut known = HashMap::<Key, Candidates>::default();
     if !receipts.is_empty() {
@@ -170,12 +212,24 @@ fn read(
         }
     }
     let named = answers.iter().map(|it| it.reply.id).chain(requests.changes.iter().map(|(change, _)| change.id));
-    batch.load(named.chain(known.values().flatten().copied()))?;
+    batch.load(named.chain(sampled).chain(known.values().flatten().copied()))?;
     Ok(known)
 }
 
-/// Returns the attempts that have ended.
-fn record_answers(batch: &mut Batch, answers: &[Answered], node: Term, outlets: &mut Outlets) -> Vec<Attempt> {
+/// An attempt whose last part has been answered.
+struct Concluded {
+    id: MessageId,
+    way: Name,
+    attempt: Attempt,
+}
+
+fn record_answers(
+    batch: &mut Batch,
+    answers: &[Answered],
+    node: Term,
+    routing: &Routing,
+    outlets: &Outlets,
+) -> Vec<Concluded> {
     let (plan, now) = (batch.plan, batch.now);
     let record = |Answered { channel, node: heard_by, term, key, reply }: &Answered| {
         let changed = batch.edit(reply.id)?;
@@ -188,9 +242,17 @@ fn record_answers(batch: &mut Batch, answers: &[Answered], node: Term, outlets: 
             return None;
         }
         changed.keys.extend(*key);
-        let outage = outlets.named(channel).is_some_and(|outlet| outlet.breaker.is_open());
         let Record { message, progress } = &mut changed.record;
-        progress.answer(reply.answer.clone(), &Batch::circumstances(plan, now, message.class, outage))
+        // In a long text, the part that failed need not be the last to be answered.
+        let may_have_failed = reply.answer.outcome.verdict() != Verdict::Accepted
+            || progress.last_attempt().is_some_and(|it| it.total > 1);
+        let circumstances = Circumstances {
+            outage: outlets.place(channel).is_some_and(|place| outlets[place].breaker.is_open()),
+            can_move: may_have_failed && routing.with_another_channel(progress.way(), channel, outlets).is_some(),
+            ..Batch::circumstances(plan, now, message.class)
+        };
+        let attempt = progress.answer(reply.answer.clone(), &circumstances)?;
+        Some(Concluded { id: message.id, way: progress.way().clone(), attempt })
     };
     answers.iter().filter_map(record).collect()
 }
@@ -202,7 +264,7 @@ fn run_timers(batch: &mut Batch) -> Result<bool> {
     batch.load_or_set_aside(orphans.iter().chain(&overdue).copied())?;
     for &id in &orphans {
         if let Some(Record { message, progress }) = batch.edit(id).map(|changed| &mut changed.record) {
-            progress.take_back(&Outcome::InDoubt, &Batch::circumstances(plan, now, message.class, false));
+            progress.take_back(&Outcome::InDoubt, &Batch::circumstances(plan, now, message.class));
         }
     }
     for &id in &overdue {

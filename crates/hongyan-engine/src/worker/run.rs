@@ -2,6 +2,7 @@
 
 use super::Slot;
 use super::window::Window;
+use crate::TraceLine;
 use crate::ledger::{Delivery, LinkState, Orders, Report, SlotNews};
 use hongyan_channels::{DeliveryId, Link, LinkEvent};
 use hongyan_core::Name;
@@ -16,6 +17,7 @@ use tokio::time::{Instant, interval, sleep_until};
 
 /// A carrier with no window of its own is not read further until so many are stored.
 const MOST_UNSTORED: usize = 2048;
+const TRACE_LINES: usize = 2000;
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 
 pub(super) enum Exit {
@@ -133,6 +135,7 @@ impl Worker {
     }
 
     fn obey(&mut self, orders: Orders) {
+        orders.trace.into_iter().for_each(|on| self.link.trace(on));
         self.window.committed(orders.written);
         self.unanswered_reports -= orders.reports;
         self.unstored -= orders.deliveries.len();
@@ -162,7 +165,14 @@ impl Worker {
                 (self.is_up, self.error) = (false, Some(reason.into()));
                 self.window.give_back(|_| true);
             }
-            LinkEvent::Trace(_) => {}
+            LinkEvent::Trace(line) => {
+                tracing::info!(link, "trace: {line}");
+                let mut lines = self.slot.channel.trace.lock();
+                if lines.len() == TRACE_LINES {
+                    lines.pop_front();
+                }
+                lines.push_back(TraceLine { at: crate::now(), link: link.into(), line });
+            }
             LinkEvent::Closed => self.phase = Phase::Closed,
         }
     }

@@ -170,6 +170,7 @@ impl Writer for Faulty<Box<dyn Writer>> {
         dead(tenant: &str, only: Option<EventId>, limit: usize) -> Vec<store::Post>;
         purge(cutoff: Time) -> bool;
         survey() -> store::Survey;
+        documents(after: i64) -> Vec<(i64, store::Document)>;
     }
 }
 

@@ -40,10 +40,11 @@ pub(super) fn record(row: &Row) -> Option<Record> {
             text: row
                 .get::<_, Option<_>>(5)
                 .map(Text::Plain)
-                .or_else(|| row.get::<_, Option<_>>(17).map(Text::Sealed))
+                .or_else(|| row.get::<_, Option<_>>(18).map(Text::Sealed))
                 .unwrap_or(Text::Erased),
             parts: row.get::<_, i16>(6).try_into()?,
             tag: name(7),
+            link_id: name(16),
             reference: row.get(8),
             metadata: row.get(9),
             callback_url: row.get(10),
@@ -52,7 +53,7 @@ pub(super) fn record(row: &Row) -> Option<Record> {
             send_at: row.get::<_, Option<i64>>(14).map(Time),
             ttl: Duration::from_millis(row.get::<_, i64>(15).unsigned_abs()),
         };
-        Ok::<_, Box<dyn Error>>(Record { message: message.into(), progress: postcard::from_bytes(row.get(16))? })
+        Ok::<_, Box<dyn Error>>(Record { message: message.into(), progress: postcard::from_bytes(row.get(17))? })
     };
     readable(id, read())
 }
@@ -62,7 +63,7 @@ pub(super) fn insert<'a>(messages: &[&'a Message]) -> Call<'a> {
     call!(
         "INSERT INTO messages SELECT * FROM unnest($1::int8[], $2::text[], $3::int8[], $4::text[], $5::text[], $6::text[],
             $7::int2[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::bytea[], $14::int8[],
-            $15::int8[], $16::int8[])",
+            $15::int8[], $16::int8[], $17::text[])",
         column(all(), |it| it.id.0),
         column(all(), |it| it.tenant.as_str()),
         column(all(), |it| it.to.digits().cast_signed()),
@@ -79,5 +80,6 @@ pub(super) fn insert<'a>(messages: &[&'a Message]) -> Call<'a> {
         column(all(), |it| it.created_at.0),
         column(all(), |it| it.send_at.map(|at| at.0)),
         column(all(), |it| (Time(0) + it.ttl).0),
+ column(all(), |it| it.link_id.as_deref()),
     )
 }

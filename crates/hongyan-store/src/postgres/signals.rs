@@ -14,7 +14,8 @@ use tokio::time::sleep;
 use tokio_postgres::AsyncMessage;
 
 pub(super) const NOTIFY: &str = "SELECT pg_notify('hongyan', $1)";
-const WORDS: [(Signal, &str); 2] = [(Signal::Work, "work"), (Signal::Cluster, "cluster")];
+const WORDS: [(Signal, &str); 3] =
+    [(Signal::Work, "work"), (Signal::Cluster, "cluster"), (Signal::Documents, "documents")];
 const SPACING: Duration = Duration::from_millis(10);
 const PAUSE: Duration = Duration::from_secs(1);
 

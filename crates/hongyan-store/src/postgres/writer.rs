@@ -11,7 +11,8 @@ use super::session::{Call, ORDINARY, Session, call};
 use super::writes::{Writes, lane_id};
 use super::{Me, Shared, by_request, column, count};
 use crate::{
-    Backlog, Candidates, Changes, Error, Key, MOST_CANDIDATES, Parked, Post, Queued, Result, Survey, Tallies, Writer,
+    Backlog, Candidates, Changes, Document, Error, Key, MOST_CANDIDATES, Parked, Post, Queued, Result, Survey, Tallies,
+    Writer,
 };
 use hongyan_core::callback::Endpoint;
 use hongyan_core::id::{IdSource, first_id_at};
@@ -171,16 +172,21 @@ impl Writer for PostgresWriter {
         Ok(more)
     }
 
+    fn documents(&mut self, after: i64) -> Result<Vec<(i64, Document)>> {
+        let rows = self.query(call!("SELECT * FROM documents WHERE revision > $1 ORDER BY revision", after))?;
+        Ok(rows.iter().map(|row| (row.get(2), Document { name: row.get(0), body: row.get(1) })).collect())
+    }
+
     fn survey(&mut self) -> Result<Survey> {
-        let lanes = "SELECT route, class, tenant, depth, first.due FROM (
-                SELECT lane, route, class, tenant, sum(depth)::int8 AS depth FROM lanes GROUP BY 1, 2, 3, 4 HAVING sum(depth) > 0) l,
+        let lanes = "SELECT way, class, tenant, depth, first.due FROM (
+                SELECT lane, way, class, tenant, sum(depth)::int8 AS depth FROM lanes GROUP BY 1, 2, 3, 4 HAVING sum(depth) > 0) l,
             LATERAL (SELECT due FROM queue WHERE lane = l.lane ORDER BY due LIMIT 1) first";
         let tallies = "SELECT ARRAY[sum(awaiting_retry), sum(failed), sum(waiting_events), sum(dead_events), sum(unmatched_receipts)]::int8[]
             FROM tallies";
         let answers = self.run(vec![call!(lanes), call!(outbox::SURVEY), call!(tallies)])?;
         let lane = |row: &Row| {
-            let [route, class, tenant] = [0, 1, 2].map(|column| row.get::<_, &str>(column));
-            let lane = Lane { route: route.into(), class: class.parse().ok()?, tenant: tenant.into() };
+            let [way, class, tenant] = [0, 1, 2].map(|column| row.get::<_, &str>(column));
+            let lane = Lane { way: way.into(), class: class.parse().ok()?, tenant: tenant.into() };
             Some((lane, Backlog { depth: row.get(3), first_due: Time(row.get(4)) }))
         };
         Ok(Survey {

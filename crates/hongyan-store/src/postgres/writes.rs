@@ -3,14 +3,14 @@
 use super::session::{Call, call};
 use super::{Me, column, messages, outbox};
 use crate::filed::Filed;
-use crate::{Changed, Changes, Key, Result, Tallies};
+use crate::{Changed, Changes, Document, Key, Result, Tallies};
 use foldhash::{HashMap, HashSet};
 use hongyan_core::hash::stable_hash;
 use hongyan_core::{Lane, MessageId, Text};
 use std::collections::BTreeMap;
 
 pub(super) fn lane_id(lane: &Lane) -> i64 {
-    stable_hash(&[lane.route.as_bytes(), lane.class.as_str().as_bytes(), lane.tenant.as_bytes()])
+    stable_hash(&[lane.way.as_bytes(), lane.class.as_str().as_bytes(), lane.tenant.as_bytes()])
 }
 
 #[derive(Default)]
@@ -101,11 +101,11 @@ impl Writes {
             growth.into_iter().filter(|(lane, by)| self.lanes.insert(lane.clone()) || *by != 0).collect();
         if !growth.is_empty() {
             calls.push(call!(
-                "INSERT INTO lanes (lane, route, class, tenant, depth, node)
+                "INSERT INTO lanes (lane, way, class, tenant, depth, node)
                  SELECT *, $6::int2 FROM unnest($1::int8[], $2::text[], $3::text[], $4::text[], $5::int8[])
                  ON CONFLICT (lane, node) DO UPDATE SET depth = lanes.depth + excluded.depth",
                 column(&growth, |it| lane_id(&it.0)),
-                column(&growth, |it| it.0.route.to_string()),
+                column(&growth, |it| it.0.way.to_string()),
                 column(&growth, |it| it.0.class.as_str()),
                 column(&growth, |it| it.0.tenant.to_string()),
                 column(&growth, |it| it.1),
@@ -160,13 +160,20 @@ fn rare<'a>(changes: &'a Changes, me: Me, calls: &mut Vec<Call<'a>>) -> Result<(
             "WITH unqueued AS (DELETE FROM queue WHERE id = ANY($1) RETURNING lane),
                 stilled AS (UPDATE progress SET wake = NULL WHERE id = ANY($1)),
                 erased AS (DELETE FROM codes WHERE id = ANY($1))
-             INSERT INTO lanes (lane, route, class, tenant, depth, node)
-             SELECT lane, route, class, tenant, -count(*), $2::int2
-             FROM unqueued JOIN (SELECT DISTINCT lane, route, class, tenant FROM lanes) known USING (lane) GROUP BY 1, 2, 3, 4
+             INSERT INTO lanes (lane, way, class, tenant, depth, node)
+             SELECT lane, way, class, tenant, -count(*), $2::int2
+             FROM unqueued JOIN (SELECT DISTINCT lane, way, class, tenant FROM lanes) known USING (lane) GROUP BY 1, 2, 3, 4
              ON CONFLICT (lane, node) DO UPDATE SET depth = lanes.depth + excluded.depth",
             column(set_aside, |id| id.0),
             me.number,
         ));
+    }
+    // The lock lasts until the commit, so revisions follow commit order.
+    calls.extend((!changes.documents.is_empty()).then(|| call!("SELECT pg_advisory_xact_lock(1752785263, 0)")));
+    for Document { name, body } in &changes.documents {
+        let sql = "INSERT INTO documents SELECT $1, $2, coalesce(max(revision), 0) + 1 FROM documents
+            ON CONFLICT (name) DO UPDATE SET body = excluded.body, revision = excluded.revision";
+        calls.push(call!(sql, name, body));
     }
     push_ids(calls, "DELETE FROM leases WHERE term = ANY($1)", column(&changes.released, |term| term.0));
     push_ids(calls, "DELETE FROM parked WHERE key = ANY($1)", changes.unparked.clone());
@@ -189,7 +196,7 @@ fn rare<'a>(changes: &'a Changes, me: Me, calls: &mut Vec<Call<'a>>) -> Result<(
     if !inbound.is_empty() {
         calls.push(call!(
             "INSERT INTO inbound SELECT * FROM unnest($1::int8[], $2::text[], $3::text[], $4::bytea[], $5::bytea[], $6::bytea[],
-                $7::bytea[], $8::int2[], $9::bool[], $10::int8[])",
+                $7::bytea[], $8::int2[], $9::bool[], $10::int8[], $11::bytea[])",
             column(inbound, |it| it.id.0),
             column(inbound, |it| it.tenant.as_deref()),
             column(inbound, |it| it.channel.as_str()),
@@ -200,6 +207,7 @@ fn rare<'a>(changes: &'a Changes, me: Me, calls: &mut Vec<Call<'a>>) -> Result<(
             column(inbound, |it| i16::from(it.inbound.parts)),
             column(inbound, |it| it.inbound.incomplete),
             column(inbound, |it| it.at.0),
+ column(inbound, |it| it.inbound.link_id.as_ref().map(|id| id.as_bytes())),
         ));
     }
     Ok(())

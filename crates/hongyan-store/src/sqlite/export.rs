@@ -64,6 +64,9 @@ impl Export {
         self.slices("SELECT * FROM unmatched", unmatched, |_, unmatched| {
             take(Changes { unmatched, ..Changes::default() })
         })?;
+        self.slices("SELECT revision, * FROM documents", writer::document, |_, documents| {
+            take(Changes { documents, ..Changes::default() })
+        })?;
         self.slices("SELECT * FROM parked", writer::parked, |_, parked| take(Changes { parked, ..Changes::default() }))
     }
 
@@ -90,8 +93,15 @@ impl Export {
 
 fn received(row: &Row) -> rusqlite::Result<Received> {
     let (from, to) = (name(row, 3)?, name(row, 4)?);
-    let inbound =
-        Inbound { from, to, text: row.get(5)?, binary: row.get(6)?, parts: row.get(7)?, incomplete: row.get(8)? };
+    let inbound = Inbound {
+        from,
+        to,
+        text: row.get(5)?,
+        binary: row.get(6)?,
+        parts: row.get(7)?,
+        incomplete: row.get(8)?,
+        link_id: row.get_ref(10)?.as_str_or_null()?.map(Name::from),
+    };
     let tenant = row.get_ref(1)?.as_str_or_null()?.map(Name::from);
     Ok(Received { id: InboundId(row.get(0)?), tenant, channel: name(row, 2)?, at: Time(row.get(9)?), inbound })
 }

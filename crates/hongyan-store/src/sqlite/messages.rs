@@ -16,7 +16,7 @@ pub(super) struct Inserter<'a> {
 
 impl<'a> Inserter<'a> {
     pub(super) fn new(db: &'a Connection) -> Result<Self> {
-        let sql = "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let sql = "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         Ok(Self { db, statement: db.prepare_cached(sql)? })
     }
 
@@ -46,6 +46,7 @@ impl<'a> Inserter<'a> {
             message.created_at.0,
             message.send_at.map(|at| at.0),
             (Time(0) + message.ttl).0,
+            message.link_id.as_deref(),
         ])?;
         Ok(())
     }
@@ -63,6 +64,7 @@ fn from_row(row: &Row) -> rusqlite::Result<Message> {
         text: row.get::<_, Option<String>>(5)?.map_or(Text::Erased, Text::Plain),
         parts: row.get(6)?,
         tag: optional_name(7)?,
+        link_id: optional_name(16)?,
         reference: row.get(8)?,
         metadata: row.get(9)?,
         callback_url: row.get(10)?,

@@ -12,9 +12,9 @@ pub(super) struct Queue {
 }
 
 fn lanes(db: &Connection) -> Result<Vec<(Lane, i64, i64)>> {
-    db.all("SELECT route, class, tenant, id, depth FROM lanes", [], |row| {
+    db.all("SELECT way, class, tenant, id, depth FROM lanes", [], |row| {
         let class = name(row, 1)?.parse().map_err(garbled)?;
-        Ok((Lane { route: name(row, 0)?, class, tenant: name(row, 2)? }, row.get(3)?, row.get(4)?))
+        Ok((Lane { way: name(row, 0)?, class, tenant: name(row, 2)? }, row.get(3)?, row.get(4)?))
     })
 }
 
@@ -28,8 +28,8 @@ impl Queue {
             return Ok(id);
         }
         db.run(
-            "INSERT INTO lanes (route, class, tenant) VALUES (?, ?, ?)",
-            [&lane.route, lane.class.as_str(), &lane.tenant],
+            "INSERT INTO lanes (way, class, tenant) VALUES (?, ?, ?)",
+            [&lane.way, lane.class.as_str(), &lane.tenant],
         )?;
         Ok(*self.lanes.entry(lane.clone()).or_insert(db.last_insert_rowid()))
     }

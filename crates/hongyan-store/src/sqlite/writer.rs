@@ -8,7 +8,8 @@ use super::runs::Runs;
 use super::{Shared, Sql, count, decoded, messages, outbox};
 use crate::filed::Filed;
 use crate::{
-    Candidates, Changes, Key, MOST_CANDIDATES, Parked, Post, Queued, Received, Result, Survey, Tallies, Writer,
+    Candidates, Changes, Document, Key, MOST_CANDIDATES, Parked, Post, Queued, Received, Result, Survey, Tallies,
+    Writer,
 };
 use hongyan_core::callback::Endpoint;
 use hongyan_core::id::{IdSource, first_id_at};
@@ -55,6 +56,10 @@ fn cache_place(id: MessageId) -> usize {
 
 pub(super) fn parked(row: &Row) -> rusqlite::Result<Parked> {
     Ok(Parked { key: row.get(0)?, due: Time(row.get(1)?), item: decoded(row, 2)? })
+}
+
+pub(super) fn document(row: &Row) -> rusqlite::Result<Document> {
+    Ok(Document { name: row.get("name")?, body: row.get("body")? })
 }
 
 impl SqliteWriter {
@@ -136,7 +141,7 @@ impl SqliteWriter {
         }
         for Received { id, tenant, channel, at, inbound: it } in &changes.inbound {
             db.run(
-                "INSERT INTO inbound VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO inbound VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
                     id.0,
                     tenant.as_deref(),
@@ -147,7 +152,8 @@ impl SqliteWriter {
                     it.binary,
                     it.parts,
                     it.incomplete,
-                    at.0
+                    at.0,
+                    it.link_id.as_deref()
                 ],
             )?;
         }
@@ -156,6 +162,9 @@ impl SqliteWriter {
                 "INSERT INTO unmatched VALUES (?, ?)",
                 params![unmatched.id, postcard::to_stdvec(&unmatched.heard)?],
             )?;
+        }
+        for Document { name, body } in &changes.documents {
+            db.run("INSERT OR REPLACE INTO documents (name, body) VALUES (?, ?)", params![name, body])?;
         }
         if changes.probe {
             db.run("INSERT OR REPLACE INTO probe VALUES (1, randomblob(?))", [PROBE_BYTES])?;
@@ -314,6 +323,12 @@ impl Writer for SqliteWriter {
             state.runs.expire(db)?;
         }
         Ok(more)
+    }
+
+    fn documents(&mut self, after: i64) -> Result<Vec<(i64, Document)>> {
+        self.db.all("SELECT * FROM documents WHERE revision > ? ORDER BY revision", [after], |row| {
+            Ok((row.get(2)?, document(row)?))
+        })
     }
 
     fn survey(&mut self) -> Result<Survey> {

@@ -11,6 +11,7 @@ pub(super) fn every_field_comes_back(mut bench: Bench) {
         message.class = Class::Marketing;
         message.text = Text::Plain("鸿雁 '😀' \"; --".into());
         message.parts = 20;
+        message.link_id = Some("L1".into());
         message.tag = Some("vip".into());
         message.reference = Some("order\\1".into());
         message.metadata = Some(r#"{"b":1e400, "a":"\u0000"}"#.into());
@@ -114,7 +115,27 @@ pub(super) fn what_a_dead_node_was_posting_waits_again(mut bench: Bench) {
 }
 
 pub(super) fn heard() -> Heard {
-    Heard { channel: "a".into(), account: "a".into(), at: NOW, receipt: example::receipt("7", ReceiptState::Delivered) }
+    Heard {
+        channel: "a".into(),
+        account: "a".into(),
+        at: NOW,
+        cause: Default::default(),
+        receipt: example::receipt("7", ReceiptState::Delivered),
+    }
+}
+
+pub(super) fn documents_come_back_in_the_order_of_their_changes(mut bench: Bench) {
+    let document = |name: &str, body: Option<&str>| Document { name: name.into(), body: body.map(Into::into) };
+    bench.commit(&Changes {
+        documents: vec![document("a", Some("1")), document("b", Some("2")), document("b", Some("3"))],
+        ..Changes::default()
+    });
+    let seen = bench.read(|writer| writer.documents(0));
+    assert!(seen.iter().map(|(_, it)| it.clone()).eq([document("a", Some("1")), document("b", Some("3"))]));
+    let mut bench = bench.restart();
+    bench.commit(&Changes { documents: vec![document("b", None)], ..Changes::default() });
+    let news = bench.read(|writer| writer.documents(seen[1].0));
+    assert!(news.into_iter().map(|(_, it)| it).eq([document("b", None)]));
 }
 
 pub(super) fn parked_items_come_back_by_key_and_by_time(mut bench: Bench) {

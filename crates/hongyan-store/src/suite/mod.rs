@@ -107,13 +107,26 @@ impl Bench {
 
 fn claim(changed: &mut Changed, term: Term, now: Time) {
     let (name, receipts) = (&"a".into(), Some(Receipts { settle: Settle::All, timeout: 3 * DAY }));
-    changed.record.progress.claim(&Offer { term, channel: name, account: name, receipts, total: 1, reference: 0 }, now);
+    changed.record.progress.claim(
+        &Offer {
+            term,
+            channel: name,
+            account: name,
+            receipts,
+            resend: hongyan_core::progress::Resend::Never,
+            total: 1,
+            reference: 0,
+        },
+        now,
+    );
 }
 
 fn answer(changed: &mut Changed, outcome: Outcome, now: Time) {
     let policy = &ClassPolicy::default_for(changed.record.message.class);
-    let attempt =
-        changed.record.progress.take_back(&outcome, &Circumstances { now, policy, outage: false, chance: 0.5 });
+    let attempt = changed
+        .record
+        .progress
+        .take_back(&outcome, &Circumstances { now, policy, outage: false, can_move: false, chance: 0.5 });
     if let (Some(_), Outcome::Accepted { carrier_id }) = (attempt, outcome) {
         changed.keys.push(Key::carrier_id("a", &carrier_id));
     }
@@ -133,6 +146,7 @@ macro_rules! suite {
                 cases::claims_of_an_ended_lease_are_orphans,
                 cases::an_event_goes_through_the_outbox,
                 cases::what_a_dead_node_was_posting_waits_again,
+                cases::documents_come_back_in_the_order_of_their_changes,
                 cases::parked_items_come_back_by_key_and_by_time,
                 cases::retention_spares_live_messages_and_unsent_events,
                 cases::the_writer_goes_on_after_an_abort,

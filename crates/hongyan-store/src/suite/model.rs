@@ -46,7 +46,12 @@ fn step(bench: &mut Bench, model: &mut Model, rng: &mut Rng) {
             }
             (Stage::AwaitingReceipt { .. }, _) => {
                 let id = progress.last_attempt().unwrap().parts[0].carrier_id().unwrap().clone();
-                progress.hear(progress.find("a", &id).unwrap(), &example::receipt(&id, ReceiptState::Delivered), now);
+                progress.hear(
+                    progress.find("a", &id).unwrap(),
+                    &example::receipt(&id, ReceiptState::Delivered),
+                    Default::default(),
+                    now,
+                );
             }
             (Stage::Ended, _) => {
                 if progress.replay(DAY, true, now).is_ok() {

@@ -254,13 +254,21 @@ fn a_copy_holds_everything_else_and_keeps_cursors_good() {
     let idempotency = Some(Idempotency { key: "k".into(), digest: [0; 16] });
     let [_, later] = [(); 2].map(|()| bench.accept(|message| message.idempotency.clone_from(&idempotency)).message.id);
     let [held, dead] = [PostState::Held, PostState::Dead].map(|state| new_post(&mut bench, "http://a/", state));
-    let inbound =
-        Inbound { from: "1".into(), to: "2".into(), text: "a\0b".into(), binary: vec![0], parts: 1, incomplete: false };
+    let inbound = Inbound {
+        from: "1".into(),
+        to: "2".into(),
+        text: "a\0b".into(),
+        binary: vec![0],
+        parts: 1,
+        incomplete: false,
+        link_id: Some("L1".into()),
+    };
     let parked = Parked { key: -5, due: NOW, item: ParkedItem::Receipt { heard: heard(), is_repeat: false } };
     let changes = Changes {
         inbound: vec![Received { id: InboundId(9), tenant: None, channel: "a".into(), at: NOW, inbound }],
         unmatched: vec![Unmatched { id: 8, heard: heard() }],
         parked: vec![parked.clone()],
+        documents: vec![Document { name: "a".into(), body: Some("1".into()) }],
         ..Changes::default()
     };
     bench.commit(&changes);
@@ -268,7 +276,10 @@ fn a_copy_holds_everything_else_and_keeps_cursors_good() {
     drop(bench);
 
     let counts = copy_file(&path, &database.url).unwrap().to_string();
-    assert_eq!(counts, "messages 3, codes 1, queue 3, events 2, outbox 2, inbound 1, unmatched 1, parked 1");
+    assert_eq!(
+        counts,
+        "messages 3, codes 1, queue 3, events 2, outbox 2, inbound 1, unmatched 1, parked 1, documents 1"
+    );
     let mut bench = Bench::new(open_postgres(&database.url));
     assert_eq!(bench.reader.message(code.message.id).unwrap(), Some(code));
     assert_eq!(bench.read(|writer| writer.find(&[Key::idempotency("shop", "k")], NOW))[0][..], [later]);

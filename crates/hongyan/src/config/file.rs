@@ -2,7 +2,7 @@
 
 use super::document::{Mistake, require};
 use super::values::{Level, Listen, Pause, Secret, StoreUrl, Url, Wait};
-use super::{Config, Shutdown, Source, channel, tenant};
+use super::{Config, Shutdown, Source, channel, route, tenant};
 use crate::gateway::Port;
 use crate::log::{self, Log};
 use crate::store::Location;
@@ -43,6 +43,10 @@ pub(super) struct File {
     tenant: Vec<tenant::Section>,
     #[serde(default)]
     channel: Vec<channel::Section>,
+    #[serde(default)]
+    route: Vec<route::Section>,
+    #[serde(default)]
+    numbers: route::Numbers,
 }
 
 #[derive(Default, Deserialize)]
@@ -124,7 +128,9 @@ impl File {
         engine.tenants = tenant::read_all(self.tenant, admin_token.as_ref())?;
         let channels;
         (engine.channels, channels) = channel::read_all(self.channel, folder, source)?;
-        engine.source = ["tenant", "channel"].map(|place| source.of(place)).concat().into();
+        engine.segments = self.numbers.read(folder, engine.default_region)?.into();
+        engine.routes = route::read_all(self.route, &engine)?;
+        engine.source = ["default_region", "tenant", "channel", "route"].map(|place| source.of(place)).concat().into();
         let store = match self.store.url.0 {
             Location::Sqlite(path) => Location::Sqlite(folder.join(path)),
             postgres => postgres,

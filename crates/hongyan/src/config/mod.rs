@@ -13,6 +13,7 @@ macro_rules! given {
 mod channel;
 mod document;
 mod file;
+mod route;
 mod tenant;
 #[cfg(test)]
 mod tests;

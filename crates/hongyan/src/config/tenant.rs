@@ -1,7 +1,7 @@
 //! `[[tenant]]`.
 
 use super::document::{Mistake, require};
-use super::values::{Label, Network, Secret, Url};
+use super::values::{Label, Network, Secret, Signature, Url};
 use hongyan_core::Class;
 use hongyan_core::reading::Parsed;
 use hongyan_engine::limits::SENDER_BYTES;
@@ -16,6 +16,7 @@ use std::num::NonZeroU64;
 pub(super) struct Section {
     name: Label,
     api_keys: Vec<Secret>,
+    signature: Option<Signature>,
     senders: Option<Vec<String>>,
     classes: Option<Vec<Class>>,
     webhook_url: Option<Url>,
@@ -30,6 +31,7 @@ impl Section {
     fn read(self) -> Result<Tenant, Mistake> {
         let mut tenant = Tenant {
             api_keys: self.api_keys.into_iter().map(Into::into).collect(),
+            signature: self.signature.map(Into::into),
             webhook_url: self.webhook_url.map(Into::into),
             webhook_secret: self.webhook_secret.map(|key| key.0),
             callback_networks: self.callback_networks.into_iter().map(Into::into).collect(),

@@ -48,6 +48,8 @@ checked! {
     Url(String) from String: |url| normal_url(&url, None).map_err(|error| error.to_string());
     Level(LevelFilter) from String: crate::log::level;
     Network(IpNet) from String: network;
+    /// Without its brackets, whether or not it was written with them.
+    Signature(String) from String: signature;
     StoreUrl(Location) from String: Location::parse;
 }
 
@@ -79,4 +81,11 @@ fn listen(text: String) -> Result<SocketAddr, String> {
 fn network(text: String) -> Result<IpNet, String> {
     let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
     network.map_err(|_| "expected a network such as \"10.0.0.0/8\", or one IP address".into())
+}
+
+fn signature(written: String) -> Result<String, String> {
+    let name = written.trim().trim_start_matches('【').trim_end_matches('】');
+    let is_plain = !name.contains(|c: char| c.is_control() || matches!(c, '【' | '】'));
+    let fits = (1..=20).contains(&name.chars().count());
+    (is_plain && fits).then(|| name.into()).ok_or("use 1 to 20 characters, as registered with the carriers".into())
 }

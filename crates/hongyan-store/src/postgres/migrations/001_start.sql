@@ -37,7 +37,8 @@ CREATE TABLE messages (
     request_digest bytea,
     created_at bigint NOT NULL,
     send_at bigint,
-    ttl bigint NOT NULL
+    ttl bigint NOT NULL,
+    link_id text
 );
 CREATE INDEX messages_by_recipient ON messages (recipient, id);
 CREATE INDEX messages_by_reference ON messages (reference, id) WHERE reference IS NOT NULL;
@@ -67,7 +68,7 @@ CREATE INDEX carrier_ids_by_key ON carrier_ids (key, id);
 CREATE TABLE lanes (
     lane bigint,
     node smallint,
-    route text NOT NULL,
+    way text NOT NULL,
     class text NOT NULL,
     tenant text COLLATE "C" NOT NULL,
     depth bigint NOT NULL,
@@ -126,6 +127,10 @@ CREATE TABLE parked (key bigint PRIMARY KEY, due bigint NOT NULL, item bytea NOT
     WITH (vacuum_truncate = false);
 CREATE INDEX parked_by_due ON parked (due);
 
+-- The operator's overrides and other small data, which every node holds in memory. One that is
+-- deleted keeps its row, without a body, so that the deletion has a revision too.
+CREATE TABLE documents (name text COLLATE "C" PRIMARY KEY, body text, revision bigint NOT NULL UNIQUE);
+
 CREATE TABLE unmatched (id bigint PRIMARY KEY, heard bytea NOT NULL);
 
 -- Bytes, because a phone can send NUL and a text column cannot hold it.
@@ -139,7 +144,8 @@ CREATE TABLE inbound (
     "binary" bytea NOT NULL,
     parts smallint NOT NULL,
     incomplete boolean NOT NULL,
-    received_at bigint NOT NULL
+    received_at bigint NOT NULL,
+    link_id bytea
 );
 
 -- Part of every commit. The lock keeps the node from being cleared away until the commit has ended.

@@ -17,7 +17,8 @@ CREATE TABLE messages (
     request_digest BLOB,
     created_at INTEGER NOT NULL,
     send_at INTEGER,
-    ttl INTEGER NOT NULL
+    ttl INTEGER NOT NULL,
+    link_id TEXT
 );
 
 -- The encrypted texts of live otp messages.
@@ -39,7 +40,7 @@ CREATE INDEX progress_by_wake ON progress (wake) WHERE wake IS NOT NULL;
 
 CREATE TABLE lanes (
     id INTEGER PRIMARY KEY,
-    route TEXT NOT NULL,
+    way TEXT NOT NULL,
     class TEXT NOT NULL,
     tenant TEXT NOT NULL,
     depth INTEGER NOT NULL DEFAULT 0
@@ -106,8 +107,13 @@ CREATE TABLE inbound (
     binary BLOB NOT NULL,
     parts INTEGER NOT NULL,
     incomplete INTEGER NOT NULL,
-    received_at INTEGER NOT NULL
+    received_at INTEGER NOT NULL,
+    link_id TEXT
 );
+
+-- The operator's overrides and other small data, which every node holds in memory. One that is
+-- deleted keeps its row, without a body, so that the deletion has a revision too.
+CREATE TABLE documents (name TEXT NOT NULL UNIQUE, body TEXT, revision INTEGER PRIMARY KEY AUTOINCREMENT);
 
 CREATE TABLE tallies (
     awaiting_retry INTEGER NOT NULL,
