@@ -24,6 +24,9 @@ const RENEW_EVERY: Duration = Duration::from_secs(1);
 /// How long a link that is moved or changed waits for its answers. Its slot is idle meanwhile.
 const HAND_OVER: Duration = Duration::from_secs(10);
 
+/// A node that can renew its lease but has not been able to commit for so long leaves its slots to the others.
+const UNFIT_AFTER: Duration = Duration::from_secs(10);
+
 struct Held {
     term: Term,
     /// Absent for the chores.
@@ -44,6 +47,9 @@ pub(crate) struct Keeper {
     /// What other nodes last had reason to believe of this one.
     told: (Presence, Vec<Term>),
     is_cut_off: bool,
+    has_company: bool,
+    /// When the ledger was last seen working, or had the excuse of a store out of reach.
+    was_fit_at: Instant,
 }
 
 pub(crate) fn presence(plan: &Plan) -> Presence {
@@ -69,7 +75,19 @@ impl Keeper {
         stop: watch::Receiver<Option<Instant>>,
     ) -> Self {
         let (held, tasks, told) = Default::default();
-        Self { store, desk, metrics, stop, tenure: None, held, tasks, told, is_cut_off: false }
+        Self {
+            store,
+            desk,
+            metrics,
+            stop,
+            tenure: None,
+            held,
+            tasks,
+            told,
+            is_cut_off: false,
+            has_company: false,
+            was_fit_at: Instant::now(),
+        }
     }
 
     /// Until the ledger ends, which it is told to once a stop has emptied every slot.
@@ -118,7 +136,15 @@ impl Keeper {
         let (plan, is_stopping) = (self.desk.plan(), self.stop.borrow().is_some());
         let mut presence =
             Presence { channels: self.desk.links(), revision: self.desk.catalog().revision, ..presence(&plan) };
-        presence.wants.retain(|_| !is_stopping);
+        if self.is_cut_off || self.desk.is_working() {
+            self.was_fit_at = Instant::now();
+        }
+        let is_unfit = self.was_fit_at.elapsed() > UNFIT_AFTER && self.has_company;
+        presence.wants.retain(|_| !is_stopping && !is_unfit);
+        // Releasing a slot takes a commit, which is what it cannot make.
+        if is_unfit && !self.told.1.is_empty() {
+            self.call(|store| store.leave()).await?;
+        }
         let (asked_at, published) = (Instant::now(), presence.clone());
         let Membership { me, lasts, cluster } = self.call(move |store| store.renew(&published)).await?;
         if let Some((_, old)) = self.tenure.take_if(|(term, _)| *term != me) {
@@ -128,6 +154,7 @@ impl Keeper {
         let tenure = self.tenure.get_or_insert_with(|| (me, Arc::default())).1.clone();
         tenure.set(lasts.map(|lasts| asked_at + lasts));
 
+        self.has_company = cluster.nodes.len() > 1;
         let (owners, mine) = (cluster.owners(), || cluster.leases.iter().filter(|lease| lease.node == me));
         let now_told = (presence, mine().map(|lease| lease.term).collect());
         if std::mem::replace(&mut self.told, now_told) != self.told {

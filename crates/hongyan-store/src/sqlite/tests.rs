@@ -75,6 +75,33 @@ fn a_damaged_row_is_set_aside_and_its_lane_goes_on() {
 }
 
 #[test]
+fn keys_filed_twice_in_one_run_do_not_cut_a_search_short() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Sqlite::with_generation_size(&folder.path().join("store.db"), 10).unwrap();
+    let mut writer = store.writer().unwrap();
+    let amended = |id| {
+        let record = example::record(example::message(id));
+        Changed { before: Some(crate::Standing::of(&record)), amended: true, ..Changed::new(record) }
+    };
+    accept(&mut *writer, (2..=10).map(example::message));
+    commit(&mut *writer, &Changes { messages: (2..=10).map(amended).collect(), ..Changes::default() });
+    accept(&mut *writer, [example::message(1)].into_iter());
+    while writer.has_chores() {
+        commit(&mut *writer, &Changes::default());
+    }
+    let search = crate::Search {
+        tenant: None,
+        to: Some(example::message(0).to),
+        reference: None,
+        status: None,
+        ids: 0..99,
+        limit: 9,
+    };
+    let page = store.reader().unwrap().search(&search).unwrap();
+    assert_eq!((page.items.len(), page.next), (9, Some(2)));
+}
+
+#[test]
 fn runs_are_merged_and_searched_across_chunks_and_go_when_their_messages_do() {
     let folder = tempfile::tempdir().unwrap();
     let store = Sqlite::with_generation_size(&folder.path().join("store.db"), 50).unwrap();

@@ -92,3 +92,18 @@ async fn a_commit_that_outlives_its_connection_strands_no_message() {
     load.await_more(50).await;
     assert_eq!(load.end().await.audit(&rig).await, 0);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_that_keeps_its_lease_but_cannot_commit_leaves_its_link_to_another() {
+    let database = Database::create();
+    let rig = Rig::with(json!({"store": {"url": database.url}})).await;
+    let other = rig.join("all", json!({})).await;
+    other.await_spread(&[1, 0]).await;
+    let writer = sql(&database.url, &["SELECT 'hongyan writer ' || node FROM hongyan.leases WHERE slot = 'carrier/1'"]);
+    let hinder =
+        format!("ALTER TABLE hongyan.progress ADD CHECK (current_setting('application_name') <> '{writer}') NOT VALID");
+    sql(&database.url, &[&hinder]);
+    let load = Load::start(&[&rig.shop, &other.shop]);
+    load.await_more(50).await;
+    assert_eq!(load.end().await.audit(&rig).await, 0);
+}

@@ -71,7 +71,7 @@ fn read(db: &Connection, run: i64, key: Key, from: i64, limit: usize, values: &m
         "SELECT pairs FROM run_chunks WHERE run = ? AND (last_key, last_value) >= (?, ?) ORDER BY last_key, last_value";
     let mut statement = db.prepare_cached(sql)?;
     let mut chunks = statement.query([run, key.0, from])?;
-    let end = values.len() + limit;
+    let (end, mut last) = (values.len() + limit, None);
     while let Some(chunk) = chunks.next()? {
         let (pairs, _) = chunk.get_ref(0)?.as_blob().map_err(rusqlite::Error::from)?.as_chunks();
         let start = pairs.partition_point(|pair| decode(pair) < (key, from));
@@ -79,7 +79,10 @@ fn read(db: &Connection, run: i64, key: Key, from: i64, limit: usize, values: &m
             if found != key || values.len() == end {
                 return Ok(());
             }
-            values.push(value);
+            // An amended message files its keys again, and a repeat must not use up the limit.
+            if last.replace(value) != Some(value) {
+                values.push(value);
+            }
         }
     }
     Ok(())
