@@ -1,8 +1,10 @@
 //! The interface that every kind of channel offers to the engine.
 
+use crate::LoginError;
 use hongyan_core::Name;
 use hongyan_core::text::TextFormat;
 use hongyan_core::traffic::{InboundPart, Outcome, Receipt, Submit};
+use std::pin::Pin;
 use std::task::{Context, Poll};
 
 /// One account with a carrier or provider.
@@ -25,6 +27,14 @@ pub trait Channel: Send + Sync {
     fn recipient_codes(&self) -> &'static [&'static str] {
         &[]
     }
+}
+
+pub type LoginCheck<'a> = Pin<Box<dyn Future<Output = Result<(), LoginError>> + Send + 'a>>;
+
+/// A channel that can be tried before it carries anything.
+pub trait CheckLogin: Channel {
+    /// Logs in as a link would, and out again. It sends no message and acknowledges none.
+    fn check_login(&self) -> LoginCheck<'_>;
 }
 
 /// One connection slot of a channel. It reconnects by itself until it is closed.

@@ -16,6 +16,17 @@ impl SettingsError {
     }
 }
 
+pub(crate) fn require(holds: bool, setting: &'static str, problem: impl Into<String>) -> Result<(), SettingsError> {
+    if holds { Ok(()) } else { Err(SettingsError::new(setting, problem)) }
+}
+
+/// The value is not quoted, since it may be a password.
+pub(crate) fn require_fit(setting: &'static str, value: &str, longest: usize) -> Result<(), SettingsError> {
+    let cure = format!("use at most {longest} bytes, with no line break or other control character");
+    let fits = value.len() <= longest && !value.contains(char::is_control);
+    require(fits, setting, format!("does not fit its field; {cure}"))
+}
+
 /// Why a trial login failed, with the cure where one is known.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{reason}")]

@@ -1,12 +1,17 @@
 //! The ways out. A channel carries parts and reports what its peer said; it holds no business rule.
 
 mod channel;
+mod china;
+pub mod codes;
 mod driver;
 mod error;
 mod smpp;
+mod transport;
 
-pub use channel::{Channel, DeliveryId, Link, LinkEvent};
+pub use channel::{Channel, CheckLogin, DeliveryId, Link, LinkEvent, LoginCheck};
+pub use china::{ChinaChannel, ChinaSettings};
 pub use error::{LoginError, SettingsError};
+pub use hongyan_wire::china::{Digest, Encoding, FeeType, Kind as ChinaKind, Payer};
 pub use hongyan_wire::smpp::LongTexts;
 pub use hongyan_wire::smpp::receipt::ReceiptIds;
 pub use hongyan_wire::{Explanation, explain};

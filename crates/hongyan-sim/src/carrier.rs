@@ -2,12 +2,13 @@
 
 use crate::outbox::{ConnectionId, Outbox, Parcel, Receipt, Way};
 use crate::phones::Phones;
-use crate::{Behaviour, Credentials, Faults, Options, ReceiptParts};
+use crate::{Behaviour, Credentials, Faults, Options, Protocol, ReceiptParts};
 use foldhash::HashSet;
 use hongyan_core::Name;
 use hongyan_core::traffic::Content;
 use hongyan_wire::link::Submitted;
 use smol_str::format_smolstr;
+use std::net::SocketAddr;
 use std::time::{Duration, Instant, SystemTime};
 
 const EARLY_BY: Duration = Duration::from_millis(200);
@@ -62,7 +63,10 @@ pub(crate) enum Verdict {
 }
 
 pub(crate) struct Carrier {
+    pub(crate) protocol: Protocol,
     pub(crate) options: Options,
+    /// Where SGIP's reverse connection goes, and what it logs in with.
+    pub(crate) call_back: Option<(SocketAddr, Credentials)>,
     pub(crate) counts: Counts,
     pub(crate) phones: Phones,
     pub(crate) outbox: Outbox,
@@ -74,10 +78,12 @@ pub(crate) struct Carrier {
 }
 
 impl Carrier {
-    pub(crate) fn new(options: Options) -> Self {
+    pub(crate) fn new(protocol: Protocol, options: Options) -> Self {
         // Ids start from the clock, so that a new process does not repeat an earlier one's.
         let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Self {
+            protocol,
+            call_back: None,
             counts: Counts::default(),
             phones: Phones::new(options.keep),
             outbox: Outbox::default(),
@@ -89,21 +95,25 @@ impl Carrier {
         }
     }
 
-    pub(crate) fn log_in(&mut self, given: &Credentials) -> Result<(), Reason> {
+    /// `welcome` checks the password, if one is asked for.
+    pub(crate) fn log_in<W>(
+        &mut self,
+        account: &str,
+        welcome: impl FnOnce(Option<&str>) -> Option<W>,
+    ) -> Result<W, Reason> {
         let verdict = match (self.options.faults.refuse_logins_with, &self.options.credentials) {
             (Some(code), _) => Err(Reason::Code(code)),
-            (_, Some(wanted)) if wanted.account != given.account => Err(Reason::Account),
-            (_, Some(wanted)) if wanted.password != given.password => Err(Reason::Password),
-            _ => Ok(()),
+            (_, Some(wanted)) if wanted.account != account => Err(Reason::Account),
+            (_, wanted) => welcome(wanted.as_ref().map(|wanted| wanted.password.as_str())).ok_or(Reason::Password),
         };
         match verdict {
-            Ok(()) => self.counts.binds += 1,
+            Ok(_) => self.counts.binds += 1,
             Err(_) => self.counts.refused_binds += 1,
         }
         verdict
     }
 
-    pub(crate) fn submit(&mut self, now: Instant, by: ConnectionId, part: Submitted) -> Verdict {
+    pub(crate) fn submit(&mut self, now: Instant, by: ConnectionId, mut part: Submitted) -> Verdict {
         self.counts.submits += 1;
         if self.options.faults.silent {
             return Verdict::Ignore;
@@ -125,13 +135,24 @@ impl Carrier {
             return Verdict::Answer(faults.response_delay, Err(reason));
         }
         self.counts.accepted += 1;
+        let others = std::mem::take(&mut part.also_to);
+        let copies: Vec<_> = others.into_iter().map(|to| Submitted { to, ..part.clone() }).collect();
+        let id = self.accept(now, by, part, &faults);
+        for copy in copies {
+            self.accept(now, by, copy, &faults);
+        }
+        Verdict::Answer(faults.response_delay + faults.early_receipts.unwrap_or_default(), Ok(id))
+    }
+
+    /// Returns the part's id.
+    fn accept(&mut self, now: Instant, by: ConnectionId, mut part: Submitted, faults: &Faults) -> Name {
         self.last_id += 1;
-        let id = format_smolstr!("{:x}", self.last_id);
-        self.report(now, by, &part, &id, &faults);
+        let id = part.id.take().unwrap_or_else(|| self.protocol.id(self.last_id));
+        self.report(now, by, &part, &id, faults);
         if !faults.undelivered {
             self.deliver(part);
         }
-        Verdict::Answer(faults.response_delay + faults.early_receipts.unwrap_or_default(), Ok(id))
+        id
     }
 
     /// Sends something that no submit gave rise to.
@@ -195,7 +216,7 @@ impl Carrier {
     fn report(&mut self, now: Instant, by: ConnectionId, part: &Submitted, id: &Name, faults: &Faults) {
         let (wanted, stat, err) = match faults.undelivered {
             false => (part.report_delivery, "DELIVRD", "000"),
-            true => (part.report_failure, "UNDELIV", "001"),
+            true => (part.report_failure, "UNDELIV", self.protocol.failure()),
         };
         let chosen = part.concat.is_none_or(|concat| match faults.receipt_parts {
             ReceiptParts::All => true,
@@ -205,8 +226,9 @@ impl Carrier {
         if faults.no_receipts || !wanted || !chosen {
             return;
         }
+        let in_decimal = faults.decimal_receipt_ids && self.protocol == Protocol::Smpp;
         let receipt = Receipt {
-            id: if faults.decimal_receipt_ids { format_smolstr!("{}", self.last_id) } else { id.clone() },
+            id: if in_decimal { format_smolstr!("{}", self.last_id) } else { id.clone() },
             phone: part.to.clone(),
             sender: part.from.clone(),
             stat: Name::new_static(stat),

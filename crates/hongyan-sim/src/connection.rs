@@ -1,6 +1,5 @@
 //! One client's connection: it moves bytes between the socket, the session and the carrier.
 
-use crate::Credentials;
 use crate::carrier::{Carrier, Reason, Verdict};
 use crate::outbox::{ConnectionId, Parcel, Way};
 use crate::simulator::Shared;
@@ -19,14 +18,18 @@ const REFUSED_PAUSE: Duration = Duration::from_millis(250);
 const NEVER: Duration = Duration::from_secs(86_400);
 
 /// Translates between the carrier's words and one protocol's.
-pub(crate) trait Dialect: Default + Send + 'static {
+pub(crate) trait Dialect: Send + 'static {
     type Wire: Listening<PeerRequest = Submitted, Note: Send, Answer: Send, ReplyTo: Send, Login: Send> + Send;
 
-    fn wire() -> Self::Wire;
-    /// Also says whether the client logs in to receive.
-    fn read_login(login: <Self::Wire as Protocol>::Login) -> (Credentials, bool);
-    fn denial(reason: Reason) -> <Self::Wire as Listening>::Denial;
-    fn reply(answer: &Result<Name, Reason>) -> <Self::Wire as Protocol>::Reply<'_>;
+    /// The account, and whether the client logs in to receive.
+    fn caller(login: &<Self::Wire as Protocol>::Login) -> (&str, bool);
+    /// `None` unless the login shows this password, if one is asked for.
+    fn welcome(
+        login: &<Self::Wire as Protocol>::Login,
+        password: Option<&str>,
+    ) -> Option<<Self::Wire as Listening>::Welcome>;
+    fn denial(&self, reason: Reason) -> <Self::Wire as Listening>::Denial;
+    fn reply<'a>(&self, answer: &'a Result<Name, Reason>) -> <Self::Wire as Protocol>::Reply<'a>;
     fn request<'a>(&'a mut self, parcel: &'a Parcel) -> <Self::Wire as Protocol>::Request<'a>;
     fn is_acknowledgement(answer: &<Self::Wire as Protocol>::Answer) -> bool;
 }
@@ -37,6 +40,8 @@ pub(crate) struct Connection<D: Dialect> {
     wake: Arc<Notify>,
     dialect: D,
     session: Session<D::Wire>,
+    /// A connection that we made is for deliveries; on any other the login says.
+    receives: bool,
     delayed: BTreeMap<(Instant, RequestId), Result<Name, Reason>>,
     /// Sent and not yet acknowledged, by ticket.
     in_flight: HashMap<u64, Parcel>,
@@ -44,7 +49,13 @@ pub(crate) struct Connection<D: Dialect> {
 }
 
 impl<D: Dialect> Connection<D> {
-    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+    /// `start` is [`Session::listen`] or [`Session::dial`].
+    pub(crate) fn new(
+        shared: Arc<Shared>,
+        dialect: D,
+        wire: D::Wire,
+        start: fn(D::Wire, Limits, Instant) -> Session<D::Wire>,
+    ) -> Self {
         let wake = Arc::new(Notify::new());
         let (id, limits) = shared.change(|carrier| {
             let counts = &mut carrier.counts;
@@ -62,8 +73,9 @@ impl<D: Dialect> Connection<D> {
             shared,
             id,
             wake,
-            dialect: D::default(),
-            session: Session::listen(D::wire(), limits, Instant::now()),
+            dialect,
+            session: start(wire, limits, Instant::now()),
+            receives: true,
             delayed: BTreeMap::new(),
             in_flight: HashMap::default(),
             last_ticket: 0,
@@ -111,7 +123,7 @@ impl<D: Dialect> Connection<D> {
         self.session.handle_timeout(now);
         while let Some(entry) = self.delayed.first_entry().filter(|entry| entry.key().0 <= now) {
             let ((_, id), answer) = entry.remove_entry();
-            self.session.reply(now, id, D::reply(&answer));
+            self.session.reply(now, id, self.dialect.reply(&answer));
         }
         let alive =
             self.handle_events(now, carrier) && self.empty_tray(now, carrier) && self.handle_events(now, carrier);
@@ -125,15 +137,14 @@ impl<D: Dialect> Connection<D> {
         while let Some(event) = self.session.poll_event() {
             match event {
                 Event::Login(login) if !carrier.options.faults.silent => {
-                    let (credentials, receives) = D::read_login(login);
-                    let verdict = carrier.log_in(&credentials);
-                    if verdict.is_ok() {
-                        carrier.outbox.log_in(self.id, receives);
-                    }
-                    self.session.answer_login(now, verdict.map_err(D::denial));
+                    let account;
+                    (account, self.receives) = D::caller(&login);
+                    let verdict = carrier.log_in(account, |password| D::welcome(&login, password));
+                    self.session.answer_login(now, verdict.map_err(|reason| self.dialect.denial(reason)));
                 }
+                Event::Open => carrier.outbox.log_in(self.id, self.receives),
                 Event::Request { id, request } => match carrier.submit(now, self.id, request) {
-                    Verdict::Answer(Duration::ZERO, answer) => self.session.reply(now, id, D::reply(&answer)),
+                    Verdict::Answer(Duration::ZERO, answer) => self.session.reply(now, id, self.dialect.reply(&answer)),
                     Verdict::Answer(delay, answer) => drop(self.delayed.insert((now + delay, id), answer)),
                     Verdict::Ignore => self.session.ignore(now, id),
                     Verdict::HangUp => return false,
@@ -151,7 +162,7 @@ impl<D: Dialect> Connection<D> {
                     carrier.counts.unbinds += u64::from(ending == Ending::PeerLeft);
                     return false;
                 }
-                Event::Login(_) | Event::Open | Event::Unanswered { .. } | Event::Refused(_) => {}
+                Event::Login(_) | Event::Unanswered { .. } | Event::Refused(_) | Event::Trace(_) => {}
             }
         }
         true

@@ -31,7 +31,7 @@ pub struct Faults {
     pub receipt_parts: ReceiptParts,
     /// Takes every part, and reports it as undelivered.
     pub undelivered: bool,
-    /// Writes ids in decimal in receipts. Answers always have them in hexadecimal.
+    /// SMPP alone: writes ids in decimal in receipts. Answers always have them in hexadecimal.
     pub decimal_receipt_ids: bool,
     /// Sends a receipt on another connection than its submit came by, if there is one.
     pub receipts_elsewhere: bool,

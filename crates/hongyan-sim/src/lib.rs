@@ -1,13 +1,17 @@
 //! A carrier to test against. It takes parts, shows them to its "phones", sends receipts, and
 //! misbehaves on request.
 //!
-//! Only `smpp` knows a protocol. `carrier` decides, and `connection` and `simulator` do the I/O.
+//! Only `smpp`, `china` and `protocol` know a protocol. `carrier` decides, and `connection` and
+//! `simulator` do the I/O.
 
 mod carrier;
+mod china;
 mod connection;
 mod faults;
+mod minute;
 mod outbox;
 mod phones;
+mod protocol;
 mod sandbox;
 mod simulator;
 mod smpp;
@@ -16,5 +20,6 @@ pub use carrier::Counts;
 pub use faults::{Faults, ReceiptParts};
 pub use outbox::Receipt;
 pub use phones::Received;
+pub use protocol::Protocol;
 pub use sandbox::{Behaviour, SANDBOX_NUMBERS, SandboxNumber};
 pub use simulator::{Credentials, Options, Simulator, TimedOut};

@@ -3,6 +3,7 @@
 use hongyan_core::Name;
 use hongyan_core::text::Alphabet;
 use hongyan_core::traffic::Concat;
+use hongyan_wire::link::Report;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
@@ -22,9 +23,16 @@ pub struct Receipt {
     pub err: Name,
 }
 
+impl Receipt {
+    pub(crate) fn report<'a>(&'a self, date: &'a str) -> Report<'a> {
+        let Self { id, phone, sender, stat, err } = self;
+        Report { id, phone, sender, stat, err, submit_date: date, done_date: date }
+    }
+}
+
 pub(crate) enum Parcel {
     Receipt(Receipt),
-    Text { from: Name, to: Name, alphabet: Alphabet, content: Vec<u8>, concat: Option<Concat> },
+    Text { from: Name, to: Name, alphabet: Alphabet, content: Vec<u8>, concat: Option<Concat>, link_id: Option<Name> },
 }
 
 pub(crate) type ConnectionId = u64;
@@ -133,6 +141,10 @@ impl Outbox {
             let (way, parcel) = entry.remove();
             self.post(way, parcel);
         }
+    }
+
+    pub(crate) fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
     }
 
     pub(crate) fn next_due(&self) -> Option<Instant> {

@@ -22,6 +22,7 @@ pub struct Received {
     pub at: SystemTime,
     /// That of the last part to arrive.
     pub validity: Option<Duration>,
+    pub link_id: Option<Name>,
 }
 
 pub(crate) struct Phones {
@@ -59,7 +60,7 @@ impl Phones {
 
     /// Says whether the part completed a text.
     pub(crate) fn receive(&mut self, part: Submitted) -> bool {
-        let Submitted { from, to, content, concat, validity, .. } = part;
+        let Submitted { from, to, content, concat, validity, link_id, .. } = part;
         let units = match content {
             Content::Text(units) => units,
             Content::Binary(bytes) => bytes.into_iter().map(u16::from).collect(),
@@ -75,7 +76,7 @@ impl Phones {
         if watched || self.keep > 0 {
             let text = String::from_utf16_lossy(&units);
             let parts = concat.map_or(1, |concat| concat.total.into());
-            let received = Received { from, to, text, parts, at: SystemTime::now(), validity };
+            let received = Received { from, to, text, parts, at: SystemTime::now(), validity, link_id };
             if watched {
                 let _ = self.watchers.send(received.clone());
             }

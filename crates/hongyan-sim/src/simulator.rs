@@ -1,17 +1,16 @@
 //! The handle by which a test or a command starts, steers and watches a carrier.
 
 use crate::carrier::Carrier;
-use crate::connection::{Connection, Dialect};
 use crate::outbox::Parcel;
-use crate::smpp::Smpp;
+use crate::protocol::{self, Protocol};
 use crate::{Counts, Faults, Receipt, Received};
-use hongyan_core::text::{self, TextFormat, udh};
+use hongyan_core::text::{self, udh};
 use parking_lot::Mutex;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::{Notify, broadcast, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
 
@@ -75,32 +74,40 @@ impl Shared {
         self.changed.notify_waiters();
         result
     }
+
+    /// Looks after every change, until there is something to see.
+    pub(crate) async fn wait_for<T>(&self, look: impl Fn(&Carrier) -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(seen) = look(&self.carrier.lock()) {
+                return seen;
+            }
+            changed.await;
+        }
+    }
 }
 
 /// A running carrier. Dropping it closes its port and its connections.
 pub struct Simulator {
     shared: Arc<Shared>,
     address: SocketAddr,
-    accept: Accept,
+    protocol: Protocol,
     /// Dropping the sender ends the task.
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
     /// The reference of the last long inbound text.
     reference: Mutex<u8>,
 }
 
-/// Starts a task that serves a connection in the simulator's protocol.
-type Accept = fn(&mut JoinSet<()>, Arc<Shared>, TcpStream);
-
-fn accept<D: Dialect>(tasks: &mut JoinSet<()>, shared: Arc<Shared>, socket: TcpStream) {
-    tasks.spawn(Connection::<D>::new(shared).serve(socket));
-}
-
 impl Simulator {
-    /// Starts an SMPP carrier. With port 0, [`address`](Self::address) tells which it got.
     pub async fn smpp(address: SocketAddr, options: Options) -> io::Result<Self> {
-        let carrier = Mutex::new(Carrier::new(options));
+        Self::new(Protocol::Smpp, address, options).await
+    }
+
+    /// Starts a carrier. With port 0, [`address`](Self::address) tells which it got.
+    pub async fn new(protocol: Protocol, address: SocketAddr, options: Options) -> io::Result<Self> {
+        let carrier = Mutex::new(Carrier::new(protocol, options));
         let shared = Arc::new(Shared { carrier, changed: Notify::new() });
-        let mut simulator = Self { shared, address, accept: accept::<Smpp>, running: None, reference: Mutex::new(0) };
+        let mut simulator = Self { shared, address, protocol, running: None, reference: Mutex::new(0) };
         simulator.start().await?;
         Ok(simulator)
     }
@@ -123,10 +130,15 @@ impl Simulator {
             let listener = TcpListener::bind(self.address).await?;
             self.address = listener.local_addr()?;
             let (stop, stopped) = oneshot::channel();
-            let task = tokio::spawn(listen(listener, self.shared.clone(), self.accept, stopped));
+            let task = tokio::spawn(listen(listener, self.shared.clone(), self.protocol, stopped));
             self.running = Some((stop, task));
         }
         Ok(())
+    }
+
+    /// Says where SGIP's next reverse connection goes, and what it logs in with.
+    pub fn call_back(&self, address: SocketAddr, credentials: Credentials) {
+        self.shared.change(|carrier| carrier.call_back = Some((address, credentials)));
     }
 
     pub fn faults(&self) -> Faults {
@@ -159,16 +171,7 @@ impl Simulator {
         patience: Duration,
         condition: impl Fn(&Counts) -> bool,
     ) -> Result<Counts, TimedOut> {
-        let met = async {
-            loop {
-                let changed = self.shared.changed.notified();
-                let counts = self.counts();
-                if condition(&counts) {
-                    return counts;
-                }
-                changed.await;
-            }
-        };
+        let met = self.shared.wait_for(|carrier| Some(carrier.counts).filter(&condition));
         tokio::time::timeout(patience, met).await.map_err(|_| TimedOut(self.counts()))
     }
 
@@ -184,8 +187,12 @@ impl Simulator {
 
     /// Sends a text from a phone, now or when a client next logs in.
     pub fn send_text(&self, from: &str, to: &str, text: &str) {
-        let parts = text::count_parts(text, TextFormat::default());
-        self.send_parts(from, to, text, &(1..=u8::MAX).take(parts).collect::<Vec<_>>());
+        self.send(from, to, text, None, None);
+    }
+
+    /// Sends a text from a phone with a `LinkID`, where the protocol has one.
+    pub fn send_linked_text(&self, from: &str, to: &str, text: &str, link_id: &str) {
+        self.send(from, to, text, None, Some(link_id));
     }
 
     /// Sends these parts of a text, counted from 1, in this order. Some may be repeated or left out.
@@ -193,23 +200,28 @@ impl Simulator {
     /// # Panics
     /// If the text has no such part, or more than 255.
     pub fn send_parts(&self, from: &str, to: &str, text: &str, order: &[u8]) {
-        let encoded = text::encode(text, TextFormat::default());
+        self.send(from, to, text, Some(order), None);
+    }
+
+    fn send(&self, from: &str, to: &str, text: &str, order: Option<&[u8]>, link_id: Option<&str>) {
+        let encoded = text::encode(text, self.protocol.text_format());
         let total = u8::try_from(encoded.parts.len()).expect("a text has at most 255 parts");
         let mut reference = self.reference.lock();
         *reference = reference.wrapping_add(1);
-        for &index in order {
+        for index in order.map_or_else(|| (1..=total).collect(), <[u8]>::to_vec) {
             let parcel = Parcel::Text {
                 from: from.into(),
                 to: to.into(),
                 alphabet: encoded.alphabet,
                 content: encoded.parts[usize::from(index) - 1].clone(),
                 concat: udh::place((*reference).into(), total, index),
+                link_id: link_id.map(Into::into),
             };
             self.shared.change(|carrier| carrier.post(parcel));
         }
     }
 
-    /// Sends any receipt, now or when a client next logs in.
+    /// Sends any receipt, now or when a client next logs in. The id must be in the protocol's notation.
     pub fn send_receipt(&self, receipt: Receipt) {
         self.shared.change(|carrier| carrier.post(Parcel::Receipt(receipt)));
     }
@@ -227,9 +239,12 @@ impl Simulator {
 }
 
 /// Accepts connections, and posts delayed receipts as they fall due.
-async fn listen(listener: TcpListener, shared: Arc<Shared>, accept: Accept, mut stopped: oneshot::Receiver<()>) {
+async fn listen(listener: TcpListener, shared: Arc<Shared>, protocol: Protocol, mut stopped: oneshot::Receiver<()>) {
     let reschedule = shared.carrier.lock().outbox.reschedule.clone();
     let mut tasks = JoinSet::new();
+    if protocol == Protocol::Sgip {
+        tasks.spawn(protocol::call_back(shared.clone()));
+    }
     loop {
         let now = Instant::now();
         let due = shared.change(|carrier| {
@@ -239,7 +254,7 @@ async fn listen(listener: TcpListener, shared: Arc<Shared>, accept: Accept, mut 
         tokio::select! {
             _ = &mut stopped => break,
             accepted = listener.accept() => match accepted {
-                Ok((socket, _)) => accept(&mut tasks, shared.clone(), socket),
+                Ok((socket, _)) => protocol.accept(&mut tasks, shared.clone(), socket),
                 // Out of file descriptors, most likely, and trying again at once would spin.
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             },

@@ -47,7 +47,7 @@ enum Command {
     Trace(client::Trace),
     /// Run a carrier to test against
     #[command(subcommand)]
-    Simulate(Simulated),
+    Simulate(simulate::Kind),
     /// Back up the store, or move it to PostgreSQL
     Store {
         #[command(flatten)]
@@ -75,12 +75,6 @@ struct File {
     config: PathBuf,
 }
 
-#[derive(Subcommand)]
-enum Simulated {
-    /// An SMSC that speaks SMPP 3.4, with faults on request
-    Smpp(simulate::Options),
-}
-
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Serve { sandbox, .. } if sandbox.sandbox => process::run(sandbox::serve(sandbox)),
@@ -91,7 +85,7 @@ fn run(command: Command) -> Result<()> {
         Command::Check(file) => process::run(check::run(&file.config)),
         Command::Send(send) => send.run(),
         Command::Trace(trace) => trace.run(),
-        Command::Simulate(Simulated::Smpp(options)) => process::run(simulate::smpp(options)),
+        Command::Simulate(kind) => process::run(simulate::run(kind)),
     }
 }
 

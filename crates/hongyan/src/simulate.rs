@@ -3,17 +3,36 @@
 use crate::log::Log;
 use crate::process::Signals;
 use crate::sandbox;
-use anyhow::{Context, Result};
-use clap::{Args, ValueEnum, value_parser};
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand, ValueEnum, value_parser};
 use hongyan_core::time::parse_duration;
-use hongyan_sim::{Credentials, Faults, ReceiptParts, Simulator};
-use std::net::SocketAddr;
+use hongyan_sim::{Credentials, Faults, Protocol, ReceiptParts, Simulator};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
+
+#[derive(Subcommand)]
+pub(crate) enum Kind {
+    /// An SMSC that speaks SMPP 3.4, on port 2775
+    Smpp(Options),
+    /// A China Mobile gateway that speaks CMPP 2.0 and 3.0, on port 7890
+    Cmpp(Options),
+    /// A China Unicom gateway that speaks SGIP 1.2, on port 8801
+    Sgip {
+        /// The channel's `listen`, where receipts go with the same account and password. Without it they wait
+        #[arg(long, value_name = "ADDRESS", requires = "account")]
+        call_back: Option<SocketAddr>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// A China Telecom gateway that speaks SMGP 3.0, on port 8890
+    Smgp(Options),
+}
 
 #[derive(Args)]
 pub(crate) struct Options {
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:2775")]
-    listen: SocketAddr,
+    /// Instead of the protocol's port on 127.0.0.1
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<SocketAddr>,
     /// Accept only this account, instead of any login
     #[arg(long, requires = "password")]
     account: Option<String>,
@@ -76,7 +95,7 @@ struct FaultFlags {
     /// Report every part as undelivered
     #[arg(long)]
     undelivered: bool,
-    /// Write ids in decimal in receipts, and in hexadecimal in answers
+    /// SMPP only: write ids in decimal in receipts, and in hexadecimal in answers
     #[arg(long)]
     decimal_receipt_ids: bool,
     /// Send each receipt on another connection, if there is one
@@ -125,19 +144,34 @@ impl From<FaultFlags> for Faults {
     }
 }
 
-pub(crate) async fn smpp(Options { listen, account, password, quiet, seed, faults }: Options) -> Result<()> {
+pub(crate) async fn run(kind: Kind) -> Result<()> {
+    let (protocol, port, call_back, Options { listen, account, password, quiet, seed, faults }) = match kind {
+        Kind::Smpp(options) => (Protocol::Smpp, 2775, None, options),
+        Kind::Cmpp(options) => (Protocol::Cmpp, 7890, None, options),
+        Kind::Sgip { call_back, options } => (Protocol::Sgip, 8801, call_back, options),
+        Kind::Smgp(options) => (Protocol::Smgp, 8890, None, options),
+    };
+    let listen = listen.unwrap_or((Ipv4Addr::LOCALHOST, port).into());
+    ensure!(
+        protocol == Protocol::Smpp || !faults.decimal_receipt_ids,
+        "only SMPP writes ids as text; leave out --decimal-receipt-ids"
+    );
     Log::default().start()?;
     let mut signals = Signals::catch()?;
     let credentials = account.zip(password).map(|(account, password)| Credentials { account, password });
+    let call_back = call_back.zip(credentials.clone());
     let options =
         hongyan_sim::Options { credentials, faults: faults.into(), seed, keep: 0, ..hongyan_sim::Options::sandbox() };
-    let simulator = Simulator::smpp(listen, options)
+    let simulator = Simulator::new(protocol, listen, options)
         .await
         .with_context(|| format!("cannot listen on {listen}; choose another address with --listen"))?;
+    if let Some((address, credentials)) = call_back {
+        simulator.call_back(address, credentials);
+    }
     if !quiet {
         sandbox::narrate(sandbox::failing_numbers(), simulator.watch());
     }
-    tracing::info!(smpp = %simulator.address(), "listening");
+    tracing::info!(?protocol, address = %simulator.address(), "listening");
     signals.stop(|| {}).await;
     let hongyan_sim::Counts { submits, accepted, throttled, refused, texts, binds, .. } = simulator.counts();
     tracing::info!(submits, accepted, throttled, refused, texts, binds, "stopped");

@@ -1,11 +1,13 @@
 //! Makes a connection: name lookup, TCP and, if wanted, TLS.
 
 use crate::SettingsError;
+use parking_lot::Mutex;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 use std::io;
+use std::net::IpAddr;
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -33,6 +35,8 @@ pub(crate) struct Dialler {
     /// For each step.
     timeout: Duration,
     tls: Option<(TlsConnector, ServerName<'static>)>,
+    /// What the last lookup of the host gave.
+    found: Mutex<Vec<IpAddr>>,
 }
 
 impl Dialler {
@@ -44,11 +48,15 @@ impl Dialler {
             )
         })?;
         let tls = tls.map(|tls| tls.prepare(host)).transpose()?;
-        Ok(Self { address: address.into(), timeout, tls })
+        Ok(Self { address: address.into(), timeout, tls, found: Mutex::default() })
     }
 
     pub(crate) fn address(&self) -> &str {
         &self.address
+    }
+
+    pub(crate) fn has_found(&self, host: IpAddr) -> bool {
+        self.found.lock().contains(&host)
     }
 
     pub(super) async fn connect(&self) -> Result<Stream, String> {
@@ -66,7 +74,9 @@ impl Dialler {
     /// The name is looked up anew each time, and a dead address does not use up the next one's time.
     async fn connect_tcp(&self) -> io::Result<TcpStream> {
         let mut failure = io::Error::other("the name has no address");
-        for address in self.in_time(tokio::net::lookup_host(&self.address)).await? {
+        let addresses: Vec<_> = self.in_time(tokio::net::lookup_host(&self.address)).await?.collect();
+        *self.found.lock() = addresses.iter().map(|address| address.ip().to_canonical()).collect();
+        for address in addresses {
             match self.in_time(TcpStream::connect(address)).await {
                 Ok(socket) => return socket.set_nodelay(true).map(|()| socket),
                 Err(error) => failure = error,

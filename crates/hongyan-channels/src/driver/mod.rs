@@ -7,28 +7,28 @@ mod backoff;
 mod connection;
 mod dial;
 mod pair;
+mod reverse;
+mod serial;
 
 pub(crate) use dial::{Dialler, Tls};
 pub(crate) use pair::Pair;
+pub(crate) use reverse::{Caller, Door, Reverse};
 
+use crate::transport::Transport;
 use crate::{DeliveryId, Link, LinkEvent};
 use alarm::Alarm;
 use backoff::Backoff;
 use connection::Connection;
 use dial::Stream;
 use hongyan_core::traffic::{Outcome, Submit};
-use hongyan_wire::link::{Delivery, Dialling, Ending, Event, Limits, Protocol, RequestId, Session, State};
+use hongyan_wire::link::{Delivery, Dialling, Ending, Event, Limits, Protocol, Session, State};
+use serial::Serial;
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
-
-/// A delivery's id is the session's id for it, under the serial number of the connection. The top
-/// bit is left to [`Pair`].
-const REQUEST_BITS: u32 = 48;
-const SERIALS: u64 = 1 << 15;
 
 /// A protocol in which we are a carrier's client.
 pub(crate) trait ClientProtocol:
@@ -39,6 +39,9 @@ pub(crate) trait ClientProtocol:
 }
 
 /// A link of one connection at a time.
+///
+/// A protocol with no heartbeat closes its idle connections. That is no outage: the link rests,
+/// counts as up, and connects again for its next part.
 pub(crate) struct Driver<P: Protocol> {
     dialler: Arc<Dialler>,
     limits: Limits,
@@ -46,8 +49,17 @@ pub(crate) struct Driver<P: Protocol> {
     phase: Phase<P>,
     alarm: Alarm,
     backoff: Backoff,
-    serial: u64,
+    serial: Serial,
     closing: bool,
+    tracing: bool,
+    /// The protocol has no heartbeat.
+    rests: bool,
+    /// The caller was last told `Up`.
+    is_up: bool,
+    /// This connection logged in, and no part was lost with it.
+    may_rest: bool,
+    /// Parts that wait for a resting link to log in again.
+    held: Vec<(u64, Submit)>,
     /// Tickets that no session took.
     unsent: VecDeque<u64>,
     /// `Down` or `Closed`, which waits for `unsent` to be reported.
@@ -58,22 +70,28 @@ pub(crate) struct Driver<P: Protocol> {
 
 enum Phase<P: Protocol> {
     Waiting { until: Instant },
+    Resting,
     Dialling(Pin<Box<dyn Future<Output = Result<Stream, String>> + Send>>),
     Connected(Box<Connection<P>>),
     Closed,
 }
 
 impl<P: ClientProtocol> Driver<P> {
-    pub(crate) fn new(dialler: Arc<Dialler>, limits: Limits, new_protocol: impl Fn() -> P + Send + 'static) -> Self {
+    pub(crate) fn new(transport: &Transport, new_protocol: impl Fn() -> P + Send + 'static) -> Self {
         Self {
-            phase: Self::dial(&dialler),
-            dialler,
-            limits,
+            phase: Self::dial(&transport.dialler),
+            dialler: transport.dialler.clone(),
+            limits: transport.limits,
+            rests: !new_protocol().has_heartbeat(),
             new_protocol: Box::new(new_protocol),
             alarm: Alarm::default(),
             backoff: Backoff::default(),
-            serial: fastrand::u64(..SERIALS),
+            serial: Serial::any(),
             closing: false,
+            tracing: false,
+            is_up: false,
+            may_rest: false,
+            held: Vec::new(),
             unsent: VecDeque::new(),
             last_word: None,
             warned: false,
@@ -111,13 +129,17 @@ impl<P: ClientProtocol> Driver<P> {
 
     fn connected(&mut self, stream: Stream) {
         tracing::debug!(address = self.dialler.address(), "connected, logging in");
-        let session = Session::dial((self.new_protocol)(), self.limits, Instant::now());
+        let mut session = Session::dial((self.new_protocol)(), self.limits, Instant::now());
+        session.trace(self.tracing);
         self.phase = Phase::Connected(Box::new(Connection::new(stream, session)));
-        (self.serial, self.warned) = ((self.serial + 1) % SERIALS, false);
+        self.serial.advance();
+        (self.warned, self.may_rest) = (false, false);
     }
 
     /// Replacing the phase is what closes the socket.
     fn disconnected(&mut self, reason: String, credentials: bool) {
+        self.is_up = false;
+        self.unsent.extend(self.held.drain(..).map(|(ticket, _)| ticket));
         if self.closing {
             (self.phase, self.last_word) = (Phase::Closed, Some(LinkEvent::Closed));
             return;
@@ -129,6 +151,12 @@ impl<P: ClientProtocol> Driver<P> {
         self.last_word = Some(LinkEvent::Down { reason });
     }
 
+    fn send(&mut self, ticket: u64, part: &Submit) {
+        if self.session().is_none_or(|session| session.send(Instant::now(), ticket, part).is_err()) {
+            self.unsent.push_back(ticket);
+        }
+    }
+
     fn translate(&mut self, event: Event<P>) -> Option<LinkEvent> {
         match event {
             Event::Answer { ticket, answer: outcome } => {
@@ -138,19 +166,17 @@ impl<P: ClientProtocol> Driver<P> {
                 Some(LinkEvent::Outcome { ticket, outcome })
             }
             Event::Unanswered { ticket, written } => {
+                self.may_rest &= self.session().is_some_and(|session| session.state() != State::Closed);
                 let outcome = if written { Outcome::InDoubt } else { Outcome::Unsent };
                 Some(LinkEvent::Outcome { ticket, outcome })
             }
-            Event::Request { id, request } => {
-                let delivery = DeliveryId(self.serial << REQUEST_BITS | id.0);
-                Some(match request {
-                    Delivery::Receipt(receipt) => LinkEvent::Receipt { delivery, receipt },
-                    Delivery::Inbound(part) => LinkEvent::Inbound { delivery, part },
-                })
-            }
+            Event::Request { id, request } => Some(self.serial.announce(id, request)),
+            Event::Trace(line) => Some(LinkEvent::Trace(line)),
             Event::Open => {
                 self.backoff.logged_in(Instant::now());
-                (!self.closing).then_some(LinkEvent::Up)
+                self.may_rest = self.rests;
+                std::mem::take(&mut self.held).into_iter().for_each(|(ticket, part)| self.send(ticket, &part));
+                (!std::mem::replace(&mut self.is_up, true) && !self.closing).then_some(LinkEvent::Up)
             }
             Event::Refused(refusal) => {
                 let address = self.dialler.address();
@@ -159,6 +185,10 @@ impl<P: ClientProtocol> Driver<P> {
                 } else {
                     tracing::warn!(address, ?refusal, "refused a frame from the carrier; more are logged at debug");
                 }
+                None
+            }
+            Event::Closed(Ending::Idle | Ending::PeerLeft | Ending::Lost(_)) if self.may_rest && !self.closing => {
+                self.phase = Phase::Resting;
                 None
             }
             Event::Closed(ending) => {
@@ -173,16 +203,25 @@ impl<P: ClientProtocol> Driver<P> {
 
 impl<P: ClientProtocol> Link for Driver<P> {
     fn submit(&mut self, ticket: u64, part: &Submit) {
-        if self.session().is_none_or(|session| session.send(Instant::now(), ticket, part).is_err()) {
-            self.unsent.push_back(ticket);
+        if self.rests && self.is_up && self.session().is_none_or(|session| session.state() != State::Open) {
+            self.held.push((ticket, part.clone()));
+        } else {
+            self.send(ticket, part);
         }
     }
 
     fn acknowledge(&mut self, delivery: DeliveryId, stored: bool) {
-        if delivery.0 >> REQUEST_BITS == self.serial
+        if let Some(id) = self.serial.request(delivery)
             && let Some(session) = self.session()
         {
-            session.reply(Instant::now(), RequestId(delivery.0 % (1 << REQUEST_BITS)), stored);
+            session.reply(Instant::now(), id, stored);
+        }
+    }
+
+    fn trace(&mut self, on: bool) {
+        self.tracing = on;
+        if let Some(session) = self.session() {
+            session.trace(on);
         }
     }
 
@@ -221,7 +260,8 @@ impl<P: ClientProtocol> Link for Driver<P> {
                     Ok(stream) => self.connected(stream),
                     Err(reason) => self.disconnected(reason, false),
                 },
-                Phase::Closed => return Poll::Pending,
+                Phase::Resting if !self.held.is_empty() => self.phase = Self::dial(&self.dialler),
+                Phase::Resting | Phase::Closed => return Poll::Pending,
             }
         }
     }

@@ -10,18 +10,18 @@ const BY_RECEIVER: u64 = 1 << 63;
 
 /// It is up when the sender is. While only the receiver is down, sending goes on and the carrier
 /// holds the receipts.
-pub(crate) struct Pair<L> {
+pub(crate) struct Pair<S, R> {
     address: Name,
-    sender: L,
-    receiver: L,
+    sender: S,
+    receiver: R,
     /// How many of the two have not closed.
     open: u8,
     /// Why the receiver is down, as last logged.
     trouble: Option<String>,
 }
 
-impl<L: Link> Pair<L> {
-    pub(crate) fn new(address: &str, sender: L, receiver: L) -> Self {
+impl<S: Link, R: Link> Pair<S, R> {
+    pub(crate) fn new(address: &str, sender: S, receiver: R) -> Self {
         Self { address: address.into(), sender, receiver, open: 2, trouble: None }
     }
 
@@ -46,6 +46,7 @@ impl<L: Link> Pair<L> {
                     );
                     self.trouble = Some(reason);
                 }
+                LinkEvent::Trace(line) => return Poll::Ready(LinkEvent::Trace(format!("receiver: {line}").into())),
                 LinkEvent::Closed => return Poll::Ready(event),
                 _ => {}
             }
@@ -53,19 +54,24 @@ impl<L: Link> Pair<L> {
     }
 }
 
-impl<L: Link> Link for Pair<L> {
+impl<S: Link, R: Link> Link for Pair<S, R> {
     fn submit(&mut self, ticket: u64, part: &Submit) {
         self.sender.submit(ticket, part);
     }
 
     fn acknowledge(&mut self, delivery: DeliveryId, stored: bool) {
-        let link = if delivery.0 & BY_RECEIVER == 0 { &mut self.sender } else { &mut self.receiver };
+        let link: &mut dyn Link = if delivery.0 & BY_RECEIVER == 0 { &mut self.sender } else { &mut self.receiver };
         link.acknowledge(DeliveryId(delivery.0 & !BY_RECEIVER), stored);
     }
 
     fn close(&mut self) {
         self.sender.close();
         self.receiver.close();
+    }
+
+    fn trace(&mut self, on: bool) {
+        self.sender.trace(on);
+        self.receiver.trace(on);
     }
 
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<LinkEvent> {

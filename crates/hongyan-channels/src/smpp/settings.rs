@@ -1,21 +1,16 @@
 //! What an operator can set on an SMPP channel, and the checks on it.
 
-use crate::SettingsError;
-use crate::driver::Tls;
+use crate::error::{require, require_fit};
+use crate::{SettingsError, transport};
 use hongyan_core::text::Alphabet;
-use hongyan_wire::link::Limits;
 use hongyan_wire::smpp::client::Profile;
 use hongyan_wire::smpp::pdu::{self, BindKind};
 use hongyan_wire::smpp::receipt::ReceiptIds;
-use hongyan_wire::smpp::status::Class;
 use hongyan_wire::smpp::{LongTexts, Status, is_valid_sender};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use std::path::PathBuf;
 use std::time::Duration;
-
-const LARGEST_WINDOW: usize = 10_000;
-const LONGEST_TIMER: Duration = Duration::from_secs(86_400);
 
 /// Only `address` and `account` have no usable default.
 #[derive(Clone, Debug)]
@@ -110,10 +105,10 @@ impl Default for SmppSettings {
             tls: false,
             ca_file: None,
             tls_name: None,
-            window: 16,
-            connect_timeout: Duration::from_secs(10),
-            heartbeat: Duration::from_secs(30),
-            response_timeout: Duration::from_secs(60),
+            window: transport::WINDOW,
+            connect_timeout: transport::CONNECT_TIMEOUT,
+            heartbeat: transport::HEARTBEAT,
+            response_timeout: transport::RESPONSE_TIMEOUT,
             sender: String::new(),
             service_type: String::new(),
             source_ton: None,
@@ -146,13 +141,8 @@ impl Bind {
     }
 }
 
-fn require(holds: bool, setting: &'static str, problem: impl Into<String>) -> Result<(), SettingsError> {
-    if holds { Ok(()) } else { Err(SettingsError::new(setting, problem)) }
-}
-
 impl SmppSettings {
     pub(super) fn check(&self) -> Result<(), SettingsError> {
-        require(!self.account.is_empty(), "account", "is empty; use the system id that the carrier gave you")?;
         // Carriers issue longer credentials than the specification allows, so those limits are loose.
         for (setting, value, longest) in [
             ("account", self.account.as_str(), 64),
@@ -161,29 +151,9 @@ impl SmppSettings {
             ("address_range", &self.address_range, 40),
             ("service_type", &self.service_type, 5),
         ] {
-            let fits = value.len() <= longest && !value.contains(char::is_control);
-            require(
-                fits,
-                setting,
-                format!(
-                    "does not fit its field; use at most {longest} bytes, with no line break or other control character"
-                ),
-            )?;
+            require_fit(setting, value, longest)?;
         }
         require(is_valid_sender(&self.sender), "sender", "does not fit its field; use at most 20 ASCII characters")?;
-        let window = self.window;
-        require((1..=LARGEST_WINDOW).contains(&window), "window", format!("is {window}; use 1 to {LARGEST_WINDOW}"))?;
-        for (setting, timer) in [
-            ("connect_timeout", self.connect_timeout),
-            ("heartbeat", self.heartbeat),
-            ("response_timeout", self.response_timeout),
-        ] {
-            let usable = !timer.is_zero() && timer <= LONGEST_TIMER;
-            require(usable, setting, format!("is {timer:?}; use more than zero and at most a day"))?;
-        }
-        for (setting, set) in [("ca_file", self.ca_file.is_some()), ("tls_name", self.tls_name.is_some())] {
-            require(self.tls || !set, setting, "has no effect without TLS; set `tls = true` or remove it")?;
-        }
         require(
             self.default_alphabet != Alphabet::Ucs2,
             "default_alphabet",
@@ -199,25 +169,14 @@ impl SmppSettings {
             "strip_country_code",
             "is no country code; use 1 to 999, such as 86",
         )?;
-        require(self.receipt_scope.as_deref() != Some(""), "receipt_scope", "is empty; give it a name or remove it")?;
         for status in self.retry_codes.iter().copied().map(Status) {
-            let vague = matches!(status.class(), Class::Vague | Class::Passing);
-            require(vague, "retry_codes", format!("lists {status}, whose meaning is fixed; remove it"))?;
+            require(
+                status.class().may_pass(),
+                "retry_codes",
+                format!("lists {status}, whose meaning is fixed; remove it"),
+            )?;
         }
         Ok(())
-    }
-
-    pub(super) fn tls(&self) -> Option<Tls<'_>> {
-        self.tls.then_some(Tls { ca_file: self.ca_file.as_deref(), name: self.tls_name.as_deref() })
-    }
-
-    pub(super) fn limits(&self) -> Limits {
-        Limits {
-            window: self.window,
-            login_timeout: self.connect_timeout.min(self.response_timeout),
-            response_timeout: self.response_timeout,
-            heartbeat: Some(self.heartbeat),
-        }
     }
 
     pub(super) fn into_profile(self) -> Result<Profile, SettingsError> {

@@ -7,6 +7,7 @@ use hongyan_core::{Name, Number};
 use hongyan_sim::{Counts, Faults, Options, Simulator};
 use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
@@ -44,12 +45,15 @@ pub(crate) fn part() -> Submit {
 
 pub(crate) struct Client {
     pub(crate) link: Box<dyn Link>,
-    channel: SmppChannel,
+    channel: Arc<dyn Channel>,
 }
 
 impl Client {
     pub(crate) fn open(settings: SmppSettings) -> Self {
-        let channel = SmppChannel::new(settings).unwrap();
+        Self::on(Arc::new(SmppChannel::new(settings).unwrap()))
+    }
+
+    pub(crate) fn on(channel: Arc<dyn Channel>) -> Self {
         Self { link: channel.open(), channel }
     }
 

@@ -1,7 +1,7 @@
 //! A link's promises, over real sockets.
 
 use crate::harness::*;
-use hongyan_channels::{Bind, LinkEvent, LongTexts, ReceiptIds, SmppChannel, SmppSettings};
+use hongyan_channels::{Bind, CheckLogin, LinkEvent, LongTexts, ReceiptIds, SmppChannel, SmppSettings};
 use hongyan_core::traffic::{Content, Outcome, ReceiptState, Submit};
 use hongyan_sim::{Credentials, Faults, Options};
 use std::time::Duration;

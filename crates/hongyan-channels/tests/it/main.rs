@@ -2,4 +2,5 @@ mod faults;
 mod harness;
 mod links;
 mod settings;
+mod sgip;
 mod tls;

@@ -1,7 +1,7 @@
 //! TLS, ended by a relay in front of the simulator.
 
 use crate::harness::*;
-use hongyan_channels::{LinkEvent, SmppChannel, SmppSettings};
+use hongyan_channels::{CheckLogin, LinkEvent, SmppChannel, SmppSettings};
 use hongyan_sim::{Faults, Simulator};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use rustls::ServerConfig;

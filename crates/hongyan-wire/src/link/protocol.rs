@@ -1,5 +1,6 @@
 //! What the state machine needs of a protocol.
 
+use super::Summary;
 use hongyan_core::Name;
 use std::ops::RangeInclusive;
 
@@ -17,7 +18,7 @@ pub trait Protocol: Sized {
     type Reply<'a>;
     /// What a reply repeats of the frame that it answers.
     type ReplyTo: Copy;
-    /// The peer's credentials. The side that dials is shown none.
+    /// The peer's credentials.
     type Login;
 
     /// A length outside these means that the stream is out of step, or is another protocol's.
@@ -47,9 +48,18 @@ pub trait Protocol: Sized {
     /// Answers a heartbeat or a goodbye.
     fn write_echo(&self, to: Self::ReplyTo, out: &mut Vec<u8>);
 
+    /// Without one, a connection that falls silent is closed instead.
+    fn has_heartbeat(&self) -> bool {
+        true
+    }
+
     fn write_heartbeat(&self, sequence: u32, out: &mut Vec<u8>);
 
+    /// May write nothing, if this side is not allowed to say it.
     fn write_goodbye(&self, sequence: u32, out: &mut Vec<u8>);
+
+    /// What a trace shows of a frame of either side.
+    fn summarise(&self, frame: &[u8]) -> Summary;
 }
 
 /// The side that connects and logs in.
@@ -59,10 +69,17 @@ pub trait Dialling: Protocol {
 
 /// The side that is connected to and checks the login.
 pub trait Listening: Protocol {
+    /// What the answer to an accepted login holds.
+    type Welcome;
     /// The protocol's code for a refused login.
     type Denial;
 
-    fn write_login_answer(&mut self, to: Self::ReplyTo, verdict: Result<(), Self::Denial>, out: &mut Vec<u8>);
+    fn write_login_answer(
+        &mut self,
+        to: Self::ReplyTo,
+        verdict: Result<Self::Welcome, Self::Denial>,
+        out: &mut Vec<u8>,
+    );
 }
 
 /// A frame from the peer, as far as the state machine cares.

@@ -32,7 +32,7 @@ pub enum Input {
     Send,
     /// The peer sends a request.
     Request,
-    /// The owner asks to close, or the peer says that our login has lapsed.
+    /// The owner asks to close, the peer says that our login has lapsed, or SGIP has been idle.
     Close,
     /// No request of either side is unanswered.
     Drained,

@@ -39,6 +39,10 @@ impl<N> Window<N> {
         self.sent.front()
     }
 
+    pub(super) fn sent_at(&self, sequence: u32) -> Option<Instant> {
+        self.sent.iter().find(|sent| sent.sequence == sequence).map(|sent| sent.at)
+    }
+
     pub(super) fn push(&mut self, sent: Sent<N>) {
         self.sent.push_back(sent);
     }

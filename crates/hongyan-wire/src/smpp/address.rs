@@ -1,6 +1,7 @@
 //! Addresses as people write them, and their type of number (TON) and numbering plan (NPI).
 
-use super::pdu::{Address, name};
+use super::pdu::Address;
+use crate::fields::name;
 use hongyan_core::Name;
 
 const INTERNATIONAL: u8 = 1;
@@ -44,18 +45,5 @@ impl<'a> Address<'a> {
             return ["+", &addr].into_iter().collect();
         }
         addr
-    }
-}
-
-/// The decimal digits of a number, without the cost of `format!`.
-pub(super) fn digits(mut number: u64, buffer: &mut [u8; 20]) -> &[u8] {
-    let mut start = buffer.len();
-    loop {
-        start -= 1;
-        buffer[start] = b'0' + (number % 10) as u8;
-        number /= 10;
-        if number == 0 {
-            return &buffer[start..];
-        }
     }
 }

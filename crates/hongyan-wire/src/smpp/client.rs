@@ -1,13 +1,14 @@
 //! Our side towards a carrier: it submits parts, and reads outcomes, receipts and inbound texts.
 
-use super::content::{self, LongTexts, Packer, UserData};
+use super::content::{self, LongTexts, Packer};
 use super::control::{self, Sequence};
 use super::pdu::{self, Address, Bind, BindKind, Header, Message, command};
 use super::receipt::{self, ReceiptIds};
-use super::status::{Class, Status};
-use super::{address, time};
-use crate::link::{Answered, Delivery, Dialling, Frame, LoginRefusal, Protocol, Refusal};
-use hongyan_core::Name;
+use super::{Status, address, time};
+use crate::class::{Class, SenderOf, unfit};
+use crate::fields::{digits, name};
+use crate::link::{Answered, Delivery, Dialling, Frame, LoginRefusal, Protocol, Refusal, Summary};
+use crate::user_data::UserData;
 use hongyan_core::text::Alphabet;
 use hongyan_core::traffic::{InboundPart, Outcome, Rejection, Submit};
 use secrecy::{ExposeSecret, SecretString};
@@ -53,13 +54,6 @@ pub struct Client {
     packer: Packer,
 }
 
-/// Who chose a part's source address, and so whose fault it is if the carrier refuses it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SenderOf {
-    Channel,
-    Message,
-}
-
 impl Client {
     pub fn new(profile: Arc<Profile>, kind: BindKind) -> Self {
         Self { profile, kind, bound: false, sequence: Sequence::default(), packer: Packer::default() }
@@ -71,7 +65,7 @@ impl Client {
             return Delivery::Receipt(receipt);
         }
         let (content, concat) = content::unpack(message, profile.default_alphabet);
-        let (from, to) = (message.source.written(), pdu::name(message.destination.addr));
+        let (from, to) = (message.source.written(), name(message.destination.addr));
         Delivery::Inbound(InboundPart { from, to, content, concat, link_id: None })
     }
 
@@ -95,10 +89,10 @@ impl Client {
 }
 
 impl Profile {
-    fn destination<'a>(&self, digits: &'a [u8]) -> Address<'a> {
+    fn destination<'a>(&self, number: &'a [u8]) -> Address<'a> {
         let national =
-            (self.strip_country_code).and_then(|code| digits.strip_prefix(address::digits(code.into(), &mut [0; 20])));
-        let address = national.map_or(Address::international(digits), Address::national);
+            (self.strip_country_code).and_then(|code| number.strip_prefix(digits(code.into(), &mut [0; 20])));
+        let address = national.map_or(Address::international(number), Address::national);
         address.overridden(self.destination_ton, self.destination_npi)
     }
 }
@@ -153,24 +147,13 @@ impl Protocol for Client {
 
     fn read_answer(&self, sender: SenderOf, frame: &[u8]) -> Answered<Outcome> {
         let (status, body) = control::read_answer(frame);
-        let rejected = |cause| Outcome::Rejected { cause, raw: status.raw() };
-        let class = status.class();
-        let answer = match class {
-            Class::Accepted => Outcome::Accepted { carrier_id: pdu::name(pdu::read_string(body)) },
-            Class::Throttled => Outcome::Throttled { raw: status.raw() },
-            Class::Unbound => Outcome::Unsent,
-            Class::Permanent(cause) => rejected(cause),
-            Class::Source if sender == SenderOf::Message => rejected(Rejection::Sender),
-            Class::Source | Class::Settings => Outcome::AccountFault { raw: status.raw() },
-            Class::Vague if !self.profile.retry_codes.contains(&status.0) => rejected(Rejection::Other),
-            Class::Vague | Class::Passing => Outcome::Retry { raw: status.raw() },
-        };
+        let (class, listed) = (status.class(), self.profile.retry_codes.contains(&status.0));
+        let answer = class.outcome(sender, listed, || name(pdu::read_string(body)), || status.raw());
         Answered { answer, login_lapsed: class == Class::Unbound }
     }
 
     fn write_request(&mut self, sequence: u32, part: &Submit, out: &mut Vec<u8>) -> Result<SenderOf, Outcome> {
         let profile = &*self.profile;
-        let unfit = |cause, raw| Outcome::Rejected { cause, raw: Name::new_static(raw) };
         let (sender, sender_of) = match &part.from {
             None => (profile.sender.as_str(), SenderOf::Channel),
             Some(from) if address::is_valid_sender(from) => (from.as_str(), SenderOf::Message),
@@ -178,11 +161,11 @@ impl Protocol for Client {
                 return Err(unfit(Rejection::Sender, "SMPP takes senders of up to 20 ASCII characters"));
             }
         };
-        let (validity, mut digits) = (time::write_relative(part.validity), [0; 20]);
+        let (validity, mut buffer) = (time::write_relative(part.validity), [0; 20]);
         let envelope = Message {
             service_type: profile.service_type.as_bytes(),
             source: Address::parse(sender).overridden(profile.source_ton, profile.source_npi),
-            destination: profile.destination(address::digits(part.to.digits(), &mut digits)),
+            destination: profile.destination(digits(part.to.digits(), &mut buffer)),
             validity_period: if profile.send_validity { &validity } else { &[] },
             registered_delivery: profile.receipts.into(),
             tlvs: &profile.tlvs,
@@ -214,5 +197,9 @@ impl Protocol for Client {
 
     fn write_goodbye(&self, sequence: u32, out: &mut Vec<u8>) {
         control::write_bare(Header::request(command::UNBIND, sequence), out);
+    }
+
+    fn summarise(&self, frame: &[u8]) -> Summary {
+        control::summarise(frame)
     }
 }

@@ -1,6 +1,7 @@
 //! What a message carries: its `data_coding`, and the three ways to carry a long text.
 
 use super::pdu::{Message, esm, tag, write_tlv};
+use crate::user_data::{self, UserData};
 use hongyan_core::text::{self, Alphabet, udh};
 use hongyan_core::traffic::{Concat, Content};
 use serde::Deserialize;
@@ -16,14 +17,6 @@ pub enum LongTexts {
     Sar,
     /// Whole, in `message_payload`, for the carrier to cut.
     Payload,
-}
-
-/// One part's content, ready to be put in a message.
-#[derive(Clone, Copy, Debug)]
-pub struct UserData<'a> {
-    pub alphabet: Alphabet,
-    pub content: &'a [u8],
-    pub concat: Option<Concat>,
 }
 
 /// Lays out user data. Its buffers are kept from one message to the next.
@@ -60,10 +53,7 @@ impl Packer {
             }
             Some(concat) => {
                 message.esm_class |= esm::UDH;
-                self.with_header.clear();
-                self.with_header.extend_from_slice(&udh::header(concat));
-                self.with_header.extend_from_slice(bytes);
-                bytes = &self.with_header;
+                bytes = user_data::with_header(concat, bytes, &mut self.with_header);
             }
             None => {}
         }
@@ -81,20 +71,11 @@ impl Packer {
 /// Reads the content of a message in any of the three forms. `default_alphabet` is what the peer
 /// means by `data_coding` 0.
 pub(super) fn unpack(message: &Message<'_>, default_alphabet: Alphabet) -> (Content, Option<Concat>) {
-    let user_data = message.user_data();
-    let (concat, bytes) = match message.esm_class & esm::UDH {
-        0 => (None, user_data),
-        _ => match udh::split(user_data) {
-            Some(split) => split,
-            // There is no telling where the text starts, so all of it is kept.
-            None => return (Content::Binary(user_data.to_vec()), None),
-        },
-    };
-    let content = match alphabet(message.data_coding, default_alphabet) {
-        Some(alphabet) => Content::Text(text::decode(bytes, alphabet)),
-        None => Content::Binary(bytes.to_vec()),
-    };
-    (content, concat.or_else(|| sar_place(message)))
+    let decode = |bytes: &[u8]| Some(text::decode(bytes, alphabet(message.data_coding, default_alphabet)?));
+    match user_data::unpack(message.user_data(), message.esm_class & esm::UDH != 0, decode) {
+        Some((content, concat)) => (content, concat.or_else(|| sar_place(message))),
+        None => user_data::undecoded(message.user_data()),
+    }
 }
 
 fn sar_place(message: &Message<'_>) -> Option<Concat> {
@@ -110,9 +91,7 @@ fn alphabet(data_coding: u8, default: Alphabet) -> Option<Alphabet> {
     match data_coding {
         0x01 => Some(Alphabet::Ascii),
         0x03 => Some(Alphabet::Latin1),
-        // From 0x10 up these are GSM's own values, passed through: flash, class and waiting signs.
-        0x00 | 0x10..=0x13 | 0xC0..=0xDF | 0xF0..=0xF3 | 0xF8..=0xFB => Some(default),
-        0x08 | 0x18..=0x1B | 0xE0..=0xEF => Some(Alphabet::Ucs2),
-        _ => None,
+        // GSM's own values are passed through.
+        _ => user_data::alphabet(data_coding, default),
     }
 }

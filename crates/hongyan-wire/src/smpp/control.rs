@@ -1,8 +1,10 @@
 //! The frames that both roles treat alike: heartbeats, goodbyes and refusals.
 
 use super::Status;
-use super::pdu::{BindKind, Header, command, write_string};
-use crate::link::{Frame, Protocol, Refusal};
+use super::pdu::{BindKind, Header, Message, command, write_string};
+use super::receipt::{self, ReceiptIds};
+use crate::fields::{name, read_string};
+use crate::link::{Frame, Protocol, Refusal, Summary};
 use std::ops::RangeInclusive;
 
 /// The longest holds a `message_payload` of 64 KiB, with room to spare for the other fields.
@@ -67,6 +69,28 @@ pub(super) fn write_refusal(to: Header, refusal: Refusal, out: &mut Vec<u8>) {
         }
     };
     write_response(to, status, b"", out);
+}
+
+pub(super) fn summarise(frame: &[u8]) -> Summary {
+    let Some((Header { command_id, command_status, sequence_number }, body)) = Header::read(frame) else {
+        return Summary::default();
+    };
+    let mut summary = Summary { command: command::name(command_id), sequence: sequence_number, ..Summary::default() };
+    if command_id & command::RESPONSE != 0 {
+        summary.status = command_status.raw();
+    }
+    match (command_id, Message::read(command_id, body)) {
+        (command::SUBMIT_SM_RESP, _) => summary.id = name(read_string(body)),
+        (command::SUBMIT_SM, Some(message)) => summary.phone = name(message.destination.addr),
+        (command::DELIVER_SM | command::DATA_SM, Some(message)) => {
+            summary.phone = name(message.source.addr);
+            if let Some(receipt) = receipt::read(&message, ReceiptIds::Exact, false) {
+                (summary.id, summary.status) = (receipt.carrier_id, receipt.raw);
+            }
+        }
+        _ => {}
+    }
+    summary
 }
 
 #[cfg(test)]

@@ -4,7 +4,8 @@
 //! fields that the caller has checked.
 
 use super::Status;
-use hongyan_core::Name;
+use crate::fields::{self, find_tlv};
+pub use crate::fields::{read_string, write_tlv};
 
 pub mod command {
     pub const RESPONSE: u32 = 0x8000_0000;
@@ -22,6 +23,23 @@ pub mod command {
     pub const SUBMIT_SM_RESP: u32 = RESPONSE | SUBMIT_SM;
     pub const DELIVER_SM_RESP: u32 = RESPONSE | DELIVER_SM;
     pub const UNBIND_RESP: u32 = RESPONSE | UNBIND;
+
+    /// Such as `submit_sm_resp`, or the number of a command that we do not know.
+    pub fn name(id: u32) -> hongyan_core::Name {
+        let request = match id & !RESPONSE {
+            BIND_RECEIVER => "bind_receiver",
+            BIND_TRANSMITTER => "bind_transmitter",
+            BIND_TRANSCEIVER => "bind_transceiver",
+            SUBMIT_SM => "submit_sm",
+            DELIVER_SM => "deliver_sm",
+            DATA_SM => "data_sm",
+            UNBIND => "unbind",
+            ENQUIRE_LINK => "enquire_link",
+            _ if id == GENERIC_NACK => return "generic_nack".into(),
+            _ => return format!("{id:#010X}").into(),
+        };
+        [request, if id & RESPONSE == 0 { "" } else { "_resp" }].into_iter().collect()
+    }
 }
 
 pub mod tag {
@@ -75,12 +93,7 @@ impl Header {
 
     /// Appends a whole frame.
     pub fn write(self, out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>)) {
-        let start = out.len();
-        let words = [0, self.command_id, self.command_status.0, self.sequence_number];
-        out.extend_from_slice(words.map(u32::to_be_bytes).as_flattened());
-        body(out);
-        let length = (out.len() - start) as u32;
-        out[start..start + 4].copy_from_slice(&length.to_be_bytes());
+        fields::write_frame(out, &[self.command_id, self.command_status.0, self.sequence_number], body);
     }
 }
 
@@ -221,20 +234,12 @@ impl<'a> Message<'a> {
 
     /// The value of an optional parameter. Any that the frame cuts short counts as absent.
     pub fn tlv(&self, wanted: u16) -> Option<&'a [u8]> {
-        let mut tlvs = Reader(self.tlvs);
-        loop {
-            let (tag, length) = (tlvs.word()?, tlvs.word()?);
-            let value = tlvs.bytes(length.into())?;
-            if tag == wanted {
-                return Some(value);
-            }
-        }
+        find_tlv(self.tlvs, wanted)
     }
 
     /// A numeric parameter, at whatever width the peer wrote it.
     pub fn tlv_number(&self, wanted: u16) -> Option<u32> {
-        let value = self.tlv(wanted).filter(|value| (1..=4).contains(&value.len()))?;
-        Some(value.iter().fold(0, |number, &byte| number << 8 | u32::from(byte)))
+        self.tlv(wanted).filter(|value| (1..=4).contains(&value.len())).map(fields::number)
     }
 
     /// The content, from whichever of its two places holds it.
@@ -244,29 +249,9 @@ impl<'a> Message<'a> {
     }
 }
 
-/// The value must be under 64 KiB.
-pub fn write_tlv(tag: u16, value: &[u8], out: &mut Vec<u8>) {
-    out.extend_from_slice([tag, value.len() as u16].map(u16::to_be_bytes).as_flattened());
-    out.extend_from_slice(value);
-}
-
 pub fn write_string(value: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(value);
     out.push(0);
-}
-
-/// The string that the bytes start with, such as the `message_id` in a response's body.
-pub fn read_string(bytes: &[u8]) -> &[u8] {
-    Reader(bytes).string()
-}
-
-/// A field of the peer's as text: UTF-8 if it is that, else Latin-1, and never of absurd length.
-pub(super) fn name(field: &[u8]) -> Name {
-    let field = field[..field.len().min(128)].trim_ascii();
-    match str::from_utf8(field) {
-        Ok(text) => Name::new(text),
-        Err(_) => field.iter().copied().map(char::from).collect(),
-    }
 }
 
 struct Reader<'a>(&'a [u8]);
@@ -280,15 +265,10 @@ impl<'a> Reader<'a> {
         self.0.split_off_first().copied()
     }
 
-    fn word(&mut self) -> Option<u16> {
-        Some(u16::from_be_bytes([self.byte()?, self.byte()?]))
-    }
-
     /// Up to the next NUL, or else the end.
     fn string(&mut self) -> &'a [u8] {
-        let length = self.0.iter().position(|&byte| byte == 0).unwrap_or(self.0.len());
-        let (string, rest) = self.0.split_at(length);
-        self.0 = rest.get(1..).unwrap_or_default();
+        let string = read_string(self.0);
+        self.0 = self.0.get(string.len() + 1..).unwrap_or_default();
         string
     }
 

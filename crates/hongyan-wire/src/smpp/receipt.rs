@@ -1,6 +1,8 @@
 //! Delivery receipts. The specification gives only an example of their text, and carriers vary it.
 
-use super::pdu::{Message, esm, name, read_string, tag};
+use super::pdu::{Message, esm, tag};
+use crate::class::receipt_state;
+use crate::fields::{name, read_string};
 use hongyan_core::traffic::{Receipt, ReceiptState};
 use hongyan_core::{Name, notation};
 use serde::Deserialize;
@@ -82,7 +84,7 @@ pub(super) fn read(message: &Message<'_>, ids: ReceiptIds, by_content: bool) -> 
     if !flagged && (carrier_id.is_empty() || stat.is_empty()) {
         return None;
     }
-    let state = match state(stat) {
+    let state = match receipt_state(stat) {
         // Such a notice tells of one failed try, and the carrier goes on trying.
         ReceiptState::Undelivered | ReceiptState::Unknown if intermediate => ReceiptState::Pending,
         state => state,
@@ -114,22 +116,8 @@ fn carrier_id(message: &Message<'_>, in_text: &[u8], ids: ReceiptIds) -> Name {
 fn stat<'a>(message: &Message<'_>, in_text: &'a [u8]) -> &'a [u8] {
     let number = message.tlv_number(tag::MESSAGE_STATE);
     match number.and_then(|number| STATES.get(number.checked_sub(1)? as usize)) {
-        Some(word) if in_text.is_empty() || state(in_text) != state(word.as_bytes()) => word.as_bytes(),
+        Some(word) if in_text.is_empty() || receipt_state(in_text) != receipt_state(word.as_bytes()) => word.as_bytes(),
         _ => in_text,
-    }
-}
-
-fn state(stat: &[u8]) -> ReceiptState {
-    let among = |words: &[&str]| words.iter().any(|word| is(stat, word));
-    if among(&["DELIVRD", "DELIVERED"]) {
-        ReceiptState::Delivered
-    } else if among(&["ENROUTE", "ACCEPTD", "ACCEPTED", "ACKED", "BUFFRED", "BUFFERD", "BUFFERED", "SCHEDULED"]) {
-        ReceiptState::Pending
-    } else if among(&["UNKNOWN", ""]) {
-        ReceiptState::Unknown
-    } else {
-        // Carriers have many words of their own, and all are for failures.
-        ReceiptState::Undelivered
     }
 }
 

@@ -1,12 +1,13 @@
 //! The carrier's side: it checks binds, takes submits, and delivers receipts and inbound texts.
 
-pub use super::content::UserData;
 use super::content::{self, LongTexts, Packer};
 use super::control::{self, Sequence};
 use super::pdu::{self, Address, Bind, BindKind, Header, Message, command, esm, tag};
 use super::receipt::STATES;
 use super::{Status, address, time};
-use crate::link::{Answered, Frame, Listening, Protocol, Refusal, Submitted};
+use crate::fields::name;
+use crate::link::{Answered, Frame, Listening, Protocol, Refusal, Report, Submitted, Summary};
+use crate::user_data::UserData;
 use hongyan_core::Name;
 use hongyan_core::text::Alphabet;
 use secrecy::SecretString;
@@ -24,19 +25,6 @@ pub struct Login {
 pub enum Deliver<'a> {
     Receipt(Report<'a>),
     Text { from: &'a str, to: &'a str, data: UserData<'a>, long_texts: LongTexts },
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Report<'a> {
-    pub id: &'a str,
-    pub phone: &'a str,
-    pub sender: &'a str,
-    /// Such as `DELIVRD`.
-    pub stat: &'a str,
-    pub err: &'a str,
-    /// `YYMMDDhhmm`.
-    pub submit_date: &'a str,
-    pub done_date: &'a str,
 }
 
 pub struct Server {
@@ -77,7 +65,7 @@ impl Server {
         let knows_tlvs = bind.interface_version >= pdu::VERSION_3_4;
         self.peer.get_or_insert(Peer { kind, knows_tlvs });
         let password = String::from_utf8_lossy(bind.password).into_owned().into();
-        Some(Login { kind, system_id: pdu::name(bind.system_id), password })
+        Some(Login { kind, system_id: name(bind.system_id), password })
     }
 
     fn compose_receipt(&mut self, report: &Report<'_>) {
@@ -113,15 +101,19 @@ fn read_submit(command_id: u32, body: &[u8]) -> Option<Submitted> {
     Some(Submitted {
         from: message.source.written(),
         to: message.destination.written(),
+        also_to: Vec::new(),
         content,
         concat,
         validity: time::read_relative(message.validity_period),
         report_delivery: receipts == 1,
         report_failure: receipts != 0,
+        link_id: None,
+        id: None,
     })
 }
 
 impl Listening for Server {
+    type Welcome = ();
     type Denial = Status;
 
     fn write_login_answer(&mut self, to: Header, verdict: Result<(), Status>, out: &mut Vec<u8>) {
@@ -216,5 +208,9 @@ impl Protocol for Server {
 
     fn write_goodbye(&self, sequence: u32, out: &mut Vec<u8>) {
         control::write_bare(Header::request(command::UNBIND, sequence), out);
+    }
+
+    fn summarise(&self, frame: &[u8]) -> Summary {
+        control::summarise(frame)
     }
 }

@@ -1,35 +1,12 @@
 //! `command_status`: the name of each code, and what it means for a submitted part.
 
+use crate::class::Class::{self, *};
+use crate::class::{DESTINATION, MESSAGE};
 use hongyan_core::Name;
-use hongyan_core::traffic::Rejection;
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status(pub u32);
-
-/// The specification does not say which codes are permanent, so these are our own judgement.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    Accepted,
-    Throttled,
-    /// It may work later.
-    Passing,
-    /// The carrier does not count the connection as bound.
-    Unbound,
-    /// This message will never be taken.
-    Permanent(Rejection),
-    /// The source address is at fault, whoever chose it.
-    Source,
-    /// Something that we send with every message is at fault.
-    Settings,
-    /// Carriers use it for passing and permanent faults alike.
-    Vague,
-}
-
-use Class::*;
-
-const DESTINATION: Class = Permanent(Rejection::Destination);
-const MESSAGE: Class = Permanent(Rejection::Other);
 
 /// The codes that can answer a bind or a submit. Any other is nameless and vague.
 const CODES: &[(u32, &str, Class)] = &[

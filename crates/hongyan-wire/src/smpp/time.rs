@@ -20,7 +20,7 @@ pub(super) fn write_relative(duration: Duration) -> [u8; 16] {
 }
 
 /// `None` for an absolute time, and for none at all.
-pub(super) fn read_relative(time: &[u8]) -> Option<Duration> {
+pub(crate) fn read_relative(time: &[u8]) -> Option<Duration> {
     let [fields @ .., _, _, _, b'R'] = <&[u8; 16]>::try_from(time).ok()? else {
         return None;
     };

@@ -72,6 +72,7 @@ pub(crate) enum Seen {
     Outcome(u64, Outcome),
     Unanswered { ticket: u64, written: bool },
     Refused(Refusal),
+    Trace(String),
     Closed(Ending),
 }
 
@@ -127,6 +128,7 @@ impl Harness {
             Event::Answer { ticket, answer } => Seen::Outcome(ticket, answer),
             Event::Unanswered { ticket, written } => Seen::Unanswered { ticket, written },
             Event::Refused(refusal) => Seen::Refused(refusal),
+            Event::Trace(line) => Seen::Trace(line.into()),
             Event::Closed(ending) => Seen::Closed(ending),
         };
         std::iter::from_fn(|| self.session.poll_event()).map(seen).collect()

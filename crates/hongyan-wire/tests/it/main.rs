@@ -1,8 +1,10 @@
 mod any_input;
+mod china;
 mod deliveries;
 mod harness;
 mod manual;
 mod server;
 mod session;
 mod submits;
+mod trace;
 mod vectors;

@@ -2,10 +2,10 @@
 
 use crate::harness::*;
 use hongyan_core::traffic::{Content, Receipt, ReceiptState};
-use hongyan_wire::link::{Delivery, Ending, Event, Session, State, Submitted};
+use hongyan_wire::link::{Delivery, Ending, Event, Report, Session, State, Submitted};
 use hongyan_wire::smpp::Status;
 use hongyan_wire::smpp::pdu::Message;
-use hongyan_wire::smpp::server::{Deliver, Report, Server};
+use hongyan_wire::smpp::server::{Deliver, Server};
 use secrecy::ExposeSecret;
 use std::time::{Duration, Instant};
 
@@ -62,6 +62,9 @@ fn both_roles_go_through_a_whole_session() {
         validity: Some(Duration::from_secs(300)),
         report_delivery: true,
         report_failure: true,
+        also_to: Vec::new(),
+        link_id: None,
+        id: None,
     };
     assert_eq!(request, expected);
     server.reply(now, id, Ok("1a"));

@@ -2,24 +2,51 @@
 
 use super::Source;
 use super::document::{Mistake, require};
-use super::values::{Label, Wait};
-use hongyan_channels::{Bind, LongTexts, ReceiptIds, SmppChannel, SmppSettings, Tlv};
+use super::values::{Label, Listen, Network, Signature, Wait};
+use hongyan_channels::{Bind, CheckLogin, ChinaChannel, ChinaKind, ChinaSettings, Digest, Encoding, FeeType};
+use hongyan_channels::{LongTexts, Payer, ReceiptIds, SettingsError, SmppChannel, SmppSettings, Tlv};
+use hongyan_core::Name;
 use hongyan_core::progress::Settle;
 use hongyan_core::text::Alphabet;
+use hongyan_core::time::HOUR;
 use hongyan_engine::ChannelSettings;
 use secrecy::SecretString;
 use serde::Deserialize;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const MOST_CONNECTIONS: usize = 256;
 const RATES: std::ops::RangeInclusive<f64> = 0.001..=1_000_000.0;
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Kind {
     Smpp,
+    Cmpp,
+    Sgip,
+    Smgp,
 }
+
+#[derive(Clone, Copy, Deserialize)]
+enum Version {
+    #[serde(rename = "2.0")]
+    V2,
+    #[serde(rename = "3.0")]
+    V3,
+}
+
+/// The keys that only some kinds have.
+const OWN_KEYS: &[(&[Kind], &[&str])] = &[
+    (&[Kind::Smpp], &["bind", "system_type", "service_type", "address_range", "tlvs", "long_texts"]),
+    (&[Kind::Smpp], &["source_ton", "source_npi", "destination_ton", "destination_npi", "strip_country_code"]),
+    (&[Kind::Smpp], &["alphabet", "default_alphabet", "receipt_ids", "receipts_by_content"]),
+    (&[Kind::Cmpp, Kind::Sgip, Kind::Smgp], &["sp_id", "service_id", "fee_type", "fee_code", "fee_payer", "encoding"]),
+    (&[Kind::Cmpp, Kind::Smgp], &["digest"]),
+    (&[Kind::Cmpp], &["version"]),
+    (&[Kind::Sgip], &["node_id", "listen", "listen_account", "listen_password", "listen_from"]),
+    (&[Kind::Smgp], &["product_id"]),
+];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a section, headed [[channel]]")]
@@ -43,6 +70,12 @@ pub(super) struct Section {
     receipts: Option<bool>,
     settle: Option<Settle>,
     receipt_timeout: Option<Wait>,
+    resend_codes: Option<Vec<Name>>,
+    recipient_codes: Option<Vec<Name>>,
+    delivery_within: Option<Wait>,
+    delivery_floor: Option<f64>,
+    delivery_sample: Option<usize>,
+    carrier_signature: Option<Signature>,
     receipt_ids: Option<ReceiptIds>,
     receipt_scope: Option<String>,
     receipts_by_content: Option<bool>,
@@ -62,45 +95,96 @@ pub(super) struct Section {
     send_validity: Option<bool>,
     tlvs: Option<Vec<Tlv>>,
     retry_codes: Option<Vec<u32>>,
+
+    version: Option<Version>,
+    digest: Option<Digest>,
+    sp_id: Option<String>,
+    service_id: Option<String>,
+    product_id: Option<String>,
+    fee_type: Option<FeeType>,
+    fee_code: Option<u32>,
+    fee_payer: Option<Payer>,
+    encoding: Option<Encoding>,
+    node_id: Option<u32>,
+    listen: Option<Listen>,
+    listen_account: Option<String>,
+    listen_password: Option<SecretString>,
+    listen_from: Option<Vec<Network>>,
+}
+
+impl From<SettingsError> for Mistake {
+    fn from(error: SettingsError) -> Self {
+        Self::new(error.setting, error.problem)
+    }
 }
 
 impl Section {
-    fn read(self, folder: &Path, source: String) -> Result<(ChannelSettings, Arc<SmppChannel>), Mistake> {
-        let Kind::Smpp = self.kind;
-        let mut smpp = SmppSettings {
-            address: self.address,
-            account: self.account,
-            ca_file: self.ca_file.map(|path| folder.join(path)),
-            ..SmppSettings::default()
-        };
-        given!(self => smpp; password, sender, window, connect_timeout, heartbeat, response_timeout, tls, tls_name);
-        given!(self => smpp; receipts, receipt_ids, receipt_scope, receipts_by_content);
-        given!(self => smpp; bind, system_type, service_type, address_range, send_validity, tlvs, retry_codes);
-        given!(self => smpp; source_ton, source_npi, destination_ton, destination_npi, strip_country_code);
-        given!(self => smpp; alphabet, default_alphabet, long_texts);
+    fn read(self, folder: &Path, source: String) -> Result<(ChannelSettings, Arc<dyn CheckLogin>), Mistake> {
         // The channel's own complaint would quote the address, password and all.
         require(
-            !smpp.address.contains('@'),
+            !self.address.contains('@'),
             "address",
             "use only a host and a port; the login goes in account and password",
         )?;
-        let channel =
-            Arc::new(SmppChannel::new(smpp.clone()).map_err(|error| Mistake::new(error.setting, error.problem))?);
-
+        let ca_file = self.ca_file.map(|path| folder.join(path));
+        // A reload takes up a new certificate under the old file name.
+        let source = source + &ca_file.as_ref().and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
         let mut receipts = ChannelSettings::RECEIPTS;
         given!(self => receipts; settle);
         receipts.timeout = self.receipt_timeout.map_or(receipts.timeout, Into::into);
-        let mut settings = ChannelSettings {
-            // A reload takes up a new certificate under the old file name.
-            source: (source + &smpp.ca_file.and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default())
-                .into(),
-            sender: (!smpp.sender.is_empty()).then(|| smpp.sender.into()),
-            window: smpp.window,
-            receipts: smpp.receipts.then_some(receipts),
-            response_timeout: smpp.response_timeout,
-            ..ChannelSettings::new(self.name.0, channel.clone())
+
+        /// Adds the keys that every kind has to one kind's settings, and makes the channel.
+        macro_rules! make {
+            ($channel:ident, $own:ident) => {{
+                ($own.address, $own.account, $own.ca_file) = (self.address, self.account, ca_file);
+                given!(self => $own; password, sender, window, connect_timeout, heartbeat, response_timeout);
+                given!(self => $own; tls, tls_name, receipts, receipt_scope, send_validity, retry_codes);
+                let channel: Arc<dyn CheckLogin> = Arc::new($channel::new($own.clone())?);
+                let settings = ChannelSettings {
+                    source: source.into(),
+                    sender: (!$own.sender.is_empty()).then(|| $own.sender.into()),
+                    window: $own.window,
+                    receipts: $own.receipts.then_some(receipts),
+                    response_timeout: $own.response_timeout,
+                    ..ChannelSettings::new(self.name.0, channel.clone())
+                };
+                (settings, channel)
+            }};
+        }
+        let china = match (self.kind, self.version) {
+            (Kind::Smpp, _) => None,
+            (Kind::Cmpp, Some(Version::V2)) => Some(ChinaKind::Cmpp2),
+            (Kind::Cmpp, Some(Version::V3) | None) => Some(ChinaKind::Cmpp3),
+            (Kind::Sgip, _) => Some(ChinaKind::Sgip),
+            (Kind::Smgp, _) => Some(ChinaKind::Smgp),
         };
-        given!(self => settings; connections, rate);
+        let (mut settings, channel) = if let Some(mut china) = china.map(ChinaSettings::new) {
+            given!(self => china; digest, sp_id, service_id, product_id, fee_type, fee_code, fee_payer, encoding);
+            given!(self => china; node_id, listen_account, listen_password);
+            china.listen = self.listen.map(Into::into);
+            china.listen_from = self.listen_from.map(|networks| networks.into_iter().map(Into::into).collect());
+            make!(ChinaChannel, china)
+        } else {
+            let mut smpp = SmppSettings::default();
+            given!(self => smpp; receipt_ids, receipts_by_content, bind, system_type, service_type, address_range);
+            given!(self => smpp; source_ton, source_npi, destination_ton, destination_npi, strip_country_code);
+            given!(self => smpp; alphabet, default_alphabet, long_texts, tlvs);
+            make!(SmppChannel, smpp)
+        };
+
+        given!(self => settings; connections, rate, resend_codes, recipient_codes);
+        settings.carrier_signature = self.carrier_signature.map(Into::into);
+        let rule = &mut settings.delivery;
+        rule.within = self.delivery_within.map_or(rule.within, Into::into);
+        (rule.floor, rule.sample) =
+            (self.delivery_floor.unwrap_or(rule.floor), self.delivery_sample.unwrap_or(rule.sample));
+        require(
+            (0.0..=1.0).contains(&rule.floor),
+            "delivery_floor",
+            "use a share from 0 to 1; 0 never takes the channel out",
+        )?;
+        require((1..=10_000).contains(&rule.sample), "delivery_sample", "use 1 to 10000")?;
+        require(rule.within <= HOUR, "delivery_within", "use an hour at most")?;
         require(
             (1..=MOST_CONNECTIONS).contains(&settings.connections),
             "connections",
@@ -112,17 +196,26 @@ impl Section {
     }
 }
 
-pub(super) fn read_all(
-    sections: Vec<Section>,
-    folder: &Path,
-    source: &Source,
-) -> Result<(Vec<ChannelSettings>, Vec<Arc<SmppChannel>>), Mistake> {
+/// `is_given` says whether the section has a key.
+fn require_own_keys(kind: Kind, is_given: impl Fn(&str) -> bool) -> Result<(), Mistake> {
+    for (kinds, keys) in OWN_KEYS.iter().filter(|(kinds, _)| !kinds.contains(&kind)) {
+        if let Some(key) = keys.iter().find(|key| is_given(key)) {
+            let names: Vec<_> = kinds.iter().map(|kind| format!("{kind:?}").to_lowercase()).collect();
+            return Err(Mistake::new(key, format!("is only for the kind {}; remove it", names.join(" or "))));
+        }
+    }
+    Ok(())
+}
+
+type Channels = (Vec<ChannelSettings>, Vec<Arc<dyn CheckLogin>>);
+
+pub(super) fn read_all(sections: Vec<Section>, folder: &Path, source: &Source) -> Result<Channels, Mistake> {
     require(
         !sections.is_empty(),
         "channel",
         "there is none; add a [[channel]] with a name, kind, address and account",
     )?;
-    let mut names = std::collections::HashSet::new();
+    let (mut names, mut ports) = (HashSet::new(), HashSet::new());
     let read = |(at, section): (usize, Section)| {
         require(
             names.insert(section.name.0.clone()),
@@ -130,6 +223,13 @@ pub(super) fn read_all(
             "an earlier channel has this name; rename one",
         )?;
         let place = format!("channel.{at}");
+        require_own_keys(section.kind, |key| source.at(&format!("{place}.{key}")).is_some())
+            .map_err(|mistake| mistake.within(&place))?;
+        require(
+            section.listen.as_ref().is_none_or(|listen| listen.0.port() == 0 || ports.insert(listen.0)),
+            format!("{place}.listen"),
+            "an earlier channel listens there; give each its own port",
+        )?;
         section.read(folder, source.of(&place)).map_err(|mistake| mistake.within(place))
     };
     sections.into_iter().enumerate().map(read).collect()

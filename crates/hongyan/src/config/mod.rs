@@ -25,7 +25,7 @@ use crate::log::Log;
 use crate::store::Location;
 use anyhow::{Result, anyhow};
 use document::Document;
-use hongyan_channels::SmppChannel;
+use hongyan_channels::CheckLogin;
 use hongyan_doors::Limits;
 use hongyan_engine::Settings;
 use secrecy::SecretString;
@@ -47,7 +47,7 @@ pub(crate) struct Config {
     /// Without its secret, which may have to be made once the store is locked.
     pub engine: Settings,
     /// In the order of `engine.channels`.
-    pub channels: Vec<Arc<SmppChannel>>,
+    pub channels: Vec<Arc<dyn CheckLogin>>,
     /// The settings that a reload cannot change, each with what the file says of it.
     pub fixed: Vec<(&'static str, String)>,
 }
@@ -93,8 +93,12 @@ struct Source(serde_json::Value);
 
 impl Source {
     /// Such as `store.url` or `channel.0`.
+    fn at(&self, place: &str) -> Option<&serde_json::Value> {
+        self.0.pointer(&format!("/{}", place.replace('.', "/")))
+    }
+
     fn of(&self, place: &str) -> String {
-        let mut value = self.0.pointer(&format!("/{}", place.replace('.', "/"))).cloned().unwrap_or_default();
+        let mut value = self.at(place).cloned().unwrap_or_default();
         value.sort_all_objects();
         value.to_string()
     }

@@ -68,6 +68,32 @@ fn an_error_names_the_line_the_place_and_the_cure_but_no_secret() {
     let second_channel = "[[channel]]\nname = \"a\"\nkind = \"smpp\"\naddress = \"h:1\"\naccount = \"b\"";
     for (old, new, expected) in [
         ("# store", "secrte = \"hush\"", "line 3: store.secrte: unknown key; expected one of `url`"),
+        (
+            "# end",
+            "[[route]]\nname = \"r\"\nchannels = { b = 1 }",
+            "line 19: route \"r\": channels: there is no \"b\"; expected one of: a",
+        ),
+        (
+            "# end",
+            "[[route]]\nname = \"r\"\nchannels = { a = 0 }",
+            "line 19: route \"r\": channels: use weights from 0",
+        ),
+        (
+            "# end",
+            "[[route]]\nname = \"r\"\nmatch.carrier = \"cmcc\"\nchannels = { a = 1 }",
+            "line 19: route \"r\": match.carrier: there is no \"cmcc\"",
+        ),
+        (
+            "# end",
+            "[[route]]\nname = \"r\"\nmatch.class = []\nchannels = { a = 1 }",
+            "line 19: route \"r\": match.class: is empty",
+        ),
+        (
+            "# end",
+            "[[route]]\nname = \"r\"\nchannels.a = 1\n[[route]]\nname = \"s\"\nchannels.a = 1",
+            "line 20: route \"s\": comes after a route",
+        ),
+        ("# end", "[numbers]\nported = \"none.csv\"", "line 18: numbers.ported: etc/none.csv: No such file"),
         ("# store", "secret = hush", "line 3: string values must be quoted"),
         ("# store", "secret = \"hush", "line 3: "),
         ("# store", "secret = \"hush\"", "line 3: store.secret: is too short; use 16"),
@@ -80,7 +106,7 @@ fn an_error_names_the_line_the_place_and_the_cure_but_no_secret() {
         ("[[tenant]]", "[tenant]", "line 5: tenant: expected a list"),
         ("# tenant", "webhook_secret = \"hush\"", "line 8: tenant \"shop\": webhook_secret: expected whsec_"),
         ("# tenant", "webhook_url = \"http://u:hush@h/\"", "line 8: tenant \"shop\": webhook_url: a URL may not"),
-        ("# tenant", "senders = [\"1\", \"*2\"]", "line 8: tenant \"shop\": senders number 2: use 1 to 20"),
+        ("# tenant", "senders = [\"1\", \"*2\"]", "line 8: tenant \"shop\": senders number 2: use 1 to 21"),
         (
             "# tenant",
             second_tenant,
@@ -92,7 +118,17 @@ fn an_error_names_the_line_the_place_and_the_cure_but_no_secret() {
             "line 7: tenant \"shop\": api_keys number 1: is the same as admin.token",
         ),
         ("account = \"hongyan\"", "", "line 10: channel \"a\": account: is missing"),
-        ("\"smpp\"", "\"hush\"", "line 12: channel \"a\": kind: expected `smpp`"),
+        ("\"smpp\"", "\"hush\"", "line 12: channel \"a\": kind: expected one of `smpp`, `cmpp`"),
+        ("# channel", "sp_id = \"1\"", "line 15: channel \"a\": sp_id: is only for the kind cmpp or sgip or smgp"),
+        ("\"smpp\"", "\"smgp\"\nbind = \"separate\"", "line 13: channel \"a\": bind: is only for the kind smpp"),
+        ("\"smpp\"", "\"smgp\"\nversion = \"3.0\"", "line 13: channel \"a\": version: is only for the kind cmpp"),
+        ("\"smpp\"", "\"cmpp\"\nversion = \"2\"", "line 13: channel \"a\": version: expected `2.0` or `3.0`"),
+        ("\"smpp\"", "\"cmpp\"", "line 14: channel \"a\": account: does not fit its field; use at most 6 bytes"),
+        ("\"smpp\"", "\"smgp\"\nsender = \"Shop\"", "line 13: channel \"a\": sender: is no access number"),
+        ("\"smpp\"", "\"smgp\"\nfee_code = 10", "line 13: channel \"a\": fee_code: has no effect"),
+        ("\"smpp\"", "\"smgp\"\nretry_codes = [47]", "line 13: channel \"a\": retry_codes: lists 47"),
+        ("\"smpp\"", "\"sgip\"", "line 10: channel \"a\": node_id: is missing"),
+        ("\"smpp\"", "\"sgip\"\nnode_id = 3010012345", "line 10: channel \"a\": listen: is missing"),
         ("127.0.0.1:2775", "u:hush@h:1", "line 13: channel \"a\": address: use only a host"),
         ("# channel", "password = 4711", "line 15: channel \"a\": password: expected a string"),
         ("# channel", "window = 0", "line 15: channel \"a\": window: is 0; use 1 to"),
@@ -104,7 +140,7 @@ fn an_error_names_the_line_the_place_and_the_cure_but_no_secret() {
         ("# end", "[class.urgent]", "line 17: class.urgent: expected one of: otp"),
         ("# end", "[class.otp]\nttl = \"31d\"", "line 18: class.otp.ttl: use 1s to 30d"),
         ("# end", "[admin]\nlisten = \"127.0.0.1:8080\"", "line 18: admin.listen: is the same as http.listen"),
-        ("# end", "[[route]]", "line 17: route: unknown key"),
+        ("# end", "[[route]]", "line 17: route number 1: name: is missing"),
     ] {
         let error = parse(&SMALLEST.replace(old, new)).err().unwrap_or_else(|| panic!("{new} is accepted")).to_string();
         assert!(error.starts_with(&format!("etc/hongyan.toml, {expected}")), "{new}: {error}");

@@ -82,6 +82,7 @@ mod tests {
             parts: 1,
             at,
             validity: None,
+            link_id: None,
         });
         assert!(row.ends_with("<td>&lt;i&gt;</td><td>1</td><td>&lt;script&gt;&amp;lt;</td></tr>\n"), "{row}");
     }

@@ -1,7 +1,12 @@
 //! The state machine at work. The `handle_*` methods and the owner's commands go in; events, bytes
 //! to write and the next deadline come out.
 
-use super::protocol::{Dialling, Frame, Listening, LoginRefusal, Protocol, Refusal};
+mod trace;
+
+pub use trace::Summary;
+
+use super::events::{Ending, Event, Limits, RequestId, SendError};
+use super::protocol::{Dialling, Frame, Listening, Protocol, Refusal};
 use super::states::{Input, State};
 use super::window::{Sent, Window};
 use std::collections::VecDeque;
@@ -15,78 +20,6 @@ const MOST_OUTPUT: usize = 8 << 20;
 const MOST_OWED: usize = 16_384;
 /// A small window alone is too little evidence that the peer has stopped answering.
 const FEWEST_IGNORED: usize = 8;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// The most requests of ours that may be unanswered.
-    pub window: usize,
-    pub login_timeout: Duration,
-    /// For each request, and for any sign of life after a heartbeat.
-    pub response_timeout: Duration,
-    /// How long the peer may be silent before it is asked. `None`: for ever.
-    pub heartbeat: Option<Duration>,
-}
-
-pub enum Event<P: Protocol> {
-    /// To be answered with [`Session::answer_login`].
-    Login(P::Login),
-    Open,
-    /// To be answered with [`Session::reply`].
-    Request {
-        id: RequestId,
-        request: P::PeerRequest,
-    },
-    Answer {
-        ticket: u64,
-        answer: P::Answer,
-    },
-    /// No answer will come. The peer cannot have the request unless it was `written`.
-    Unanswered {
-        ticket: u64,
-        written: bool,
-    },
-    /// A frame got an error reply, and the link goes on.
-    Refused(Refusal),
-    /// The last event. [`Session::output`] may still hold last words.
-    Closed(Ending),
-}
-
-/// Names a request of the peer's within one session. They count up from zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct RequestId(pub u64);
-
-/// Why a session ended: the first cause, where one led to another.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Ending {
-    #[error("closed on request")]
-    Requested,
-    #[error("the peer logged out")]
-    PeerLeft,
-    #[error("the login was refused with {}; {}", .0.raw, .0.advice)]
-    LoginRefused(LoginRefusal),
-    #[error("the peer's login was refused")]
-    LoginDenied,
-    #[error("the login was not completed in time")]
-    LoginTimeout,
-    #[error("the peer no longer knows our login")]
-    LoginLapsed,
-    #[error("the peer did not answer a heartbeat")]
-    Silent,
-    #[error("the peer has stopped answering requests")]
-    Stalled,
-    #[error("the peer has stopped reading")]
-    NotReading,
-    #[error("the peer announced a frame of {0} bytes; check the port, the protocol and `tls`")]
-    FrameLength(u32),
-    #[error("{0}")]
-    Lost(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SendError {
-    NotOpen,
-    WindowFull,
-}
 
 /// One connection, from its first byte to its last.
 pub struct Session<P: Protocol> {
@@ -111,6 +44,8 @@ pub struct Session<P: Protocol> {
     /// How many bytes went before `output`.
     written: u64,
     events: VecDeque<Event<P>>,
+    /// While a trace is on: where in the stream of all that we send it has got to.
+    traced: Option<u64>,
 }
 
 impl<P: Dialling> Session<P> {
@@ -130,7 +65,7 @@ impl<P: Listening> Session<P> {
     }
 
     /// Does nothing unless a login is waiting for its answer.
-    pub fn answer_login(&mut self, now: Instant, verdict: Result<(), P::Denial>) {
+    pub fn answer_login(&mut self, now: Instant, verdict: Result<P::Welcome, P::Denial>) {
         let (State::Verifying, Some(to)) = (self.state, self.peer_login) else {
             return;
         };
@@ -164,6 +99,7 @@ impl<P: Protocol> Session<P> {
             output: Vec::new(),
             written: 0,
             events: VecDeque::new(),
+            traced: None,
         }
     }
 
@@ -218,6 +154,13 @@ impl<P: Protocol> Session<P> {
         self.output.extend_from_slice(bytes);
     }
 
+    /// Switches [`Event::Trace`] on or off.
+    pub fn trace(&mut self, on: bool) {
+        // Once writing has begun, what waits may start in the middle of a frame.
+        let start = if self.written == 0 { 0 } else { self.written + self.output.len() as u64 };
+        self.traced = on.then(|| self.traced.unwrap_or(start));
+    }
+
     /// Begins an orderly close, which takes a few seconds at most.
     pub fn close(&mut self, now: Instant) {
         self.end(now, Input::Close, Ending::Requested);
@@ -261,7 +204,9 @@ impl<P: Protocol> Session<P> {
             self.end(now, Input::Close, Ending::Stalled);
         }
         if passed(self.heartbeat_deadline()) {
-            if self.asked_at.replace(now).is_some() {
+            if !self.protocol.has_heartbeat() {
+                self.end(now, Input::Close, Ending::Idle);
+            } else if self.asked_at.replace(now).is_some() {
                 self.end(now, Input::Break, Ending::Silent);
             } else {
                 let sequence = self.protocol.next_sequence();
@@ -283,6 +228,7 @@ impl<P: Protocol> Session<P> {
     }
 
     pub fn poll_event(&mut self) -> Option<Event<P>> {
+        self.trace_output();
         self.events.pop_front()
     }
 
@@ -308,6 +254,10 @@ impl<P: Protocol> Session<P> {
 
     fn heartbeat_deadline(&self) -> Option<Instant> {
         let heartbeat = self.limits.heartbeat.filter(|_| self.state == State::Open)?;
+        // A connection that waits for an answer is not idle.
+        if !self.is_drained() && !self.protocol.has_heartbeat() {
+            return None;
+        }
         Some(match self.asked_at {
             Some(asked_at) => asked_at + self.limits.response_timeout,
             None => self.heard_at + heartbeat,
@@ -336,7 +286,6 @@ impl<P: Protocol> Session<P> {
             let Some((frame, rest)) = input.split_at_checked(length as usize) else {
                 return input;
             };
-            (self.heard_at, self.asked_at) = (now, None);
             self.handle_frame(now, frame);
             input = rest;
         }
@@ -344,7 +293,10 @@ impl<P: Protocol> Session<P> {
     }
 
     fn handle_frame(&mut self, now: Instant, frame: &[u8]) {
-        match self.protocol.read(frame) {
+        let read = self.protocol.read(frame);
+        self.trace_input(now, frame, &read);
+        (self.heard_at, self.asked_at) = (now, None);
+        match read {
             Frame::Answer { sequence } if Some(sequence) != self.goodbye_sequence => {
                 // An answer that comes after its timeout finds nothing, and is dropped.
                 if let Some(Sent { ticket, note, .. }) = self.window.answer(sequence) {
@@ -400,8 +352,12 @@ impl<P: Protocol> Session<P> {
         self.owed.remove(place).map(|owed| owed.1)
     }
 
+    fn is_drained(&self) -> bool {
+        self.window.len() == 0 && self.owed.is_empty()
+    }
+
     fn notice_drained(&mut self, now: Instant) {
-        if self.state != State::Open && self.window.len() == 0 && self.owed.is_empty() {
+        if self.state != State::Open && self.is_drained() {
             self.step(now, Input::Drained);
         }
     }
@@ -421,13 +377,18 @@ impl<P: Protocol> Session<P> {
             return false;
         };
         if next != self.state {
+            self.trace_state(next);
             (self.state, self.entered_at) = (next, now);
             match next {
                 State::Open => self.events.push_back(Event::Open),
                 State::Leaving => {
                     let sequence = self.protocol.next_sequence();
                     self.goodbye_sequence = Some(sequence);
+                    let before = self.output.len();
                     self.protocol.write_goodbye(sequence, &mut self.output);
+                    if self.output.len() == before {
+                        self.step(now, Input::Farewell);
+                    }
                 }
                 State::Closed => self.settle(),
                 _ => {}
@@ -439,6 +400,7 @@ impl<P: Protocol> Session<P> {
     fn settle(&mut self) {
         if let Some(to) = self.peer_goodbye {
             self.protocol.write_echo(to, &mut self.output);
+            self.trace_output();
         }
         while let Some(Sent { ticket, end, .. }) = self.window.give_up_oldest() {
             let written = end <= self.written;
