@@ -1,9 +1,11 @@
 //! The real binary, driven as its users drive it: over HTTP, SMPP, signals and the command line.
 
 mod bad_input;
+mod china;
 mod commands;
 mod dispatch;
 mod events;
+mod failover;
 mod frames;
 mod harness;
 mod idempotency;
@@ -13,12 +15,17 @@ mod lifecycle;
 mod links;
 mod long_texts;
 mod operations;
+mod outside_readers;
 mod privacy;
+mod proxy;
 mod receipts;
 mod reload;
+mod resending;
+mod routes;
 mod sandbox;
 mod search;
 mod sending;
+mod signatures;
 mod sqlite_file;
 mod stopping;
 mod store_commands;
