@@ -67,7 +67,7 @@ impl Text<'_> {
         let UserData { alphabet, content, concat } = self.data();
         let (to, word) = (Number::from_digits(self.phone.unwrap_or(8613800000001)), self.word.map(Into::into));
         let (from, link_id) = if self.is_receipt { (word, None) } else { (None, word) };
-        Submit { to, from, alphabet, content: content.into(), concat, validity: self.validity, link_id }
+        Submit { to, from, alphabet, content: content.into(), concat, validity: self.validity, link_id, provider: None }
     }
 
     pub fn data(&self) -> UserData<'_> {

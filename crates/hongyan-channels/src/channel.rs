@@ -1,6 +1,6 @@
 //! The interface that every kind of channel offers to the engine.
 
-use crate::LoginError;
+use crate::{LoginError, Provider};
 use hongyan_core::Name;
 use hongyan_core::text::TextFormat;
 use hongyan_core::traffic::{InboundPart, Outcome, Receipt, Submit};
@@ -26,6 +26,11 @@ pub trait Channel: Send + Sync {
     /// Words of a receipt's `raw` that put the fault with the recipient, in the same notation.
     fn recipient_codes(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    /// Present if the peer is a cloud provider.
+    fn provider(&self) -> Option<&dyn Provider> {
+        None
     }
 }
 
@@ -66,6 +71,14 @@ pub enum LinkEvent {
     /// The link was lost, or an attempt to connect failed. The outcomes of its parts came first.
     Down {
         reason: String,
+    },
+    /// What a provider adds to the outcome that follows at once.
+    Noted {
+        ticket: u64,
+        /// The provider's name for the request. May be empty.
+        request_id: Name,
+        /// Why the outcome is in doubt, such as `HTTP 500`.
+        raw: Option<Name>,
     },
     Outcome {
         ticket: u64,

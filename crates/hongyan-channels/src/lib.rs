@@ -5,6 +5,7 @@ mod china;
 pub mod codes;
 mod driver;
 mod error;
+mod provider;
 mod smpp;
 mod transport;
 
@@ -15,4 +16,5 @@ pub use hongyan_wire::china::{Digest, Encoding, FeeType, Kind as ChinaKind, Paye
 pub use hongyan_wire::smpp::LongTexts;
 pub use hongyan_wire::smpp::receipt::ReceiptIds;
 pub use hongyan_wire::{Explanation, explain};
+pub use provider::{Approval, Asked, Callback, CallbackError, Called, Checked, Provider, Question};
 pub use smpp::{Bind, SmppChannel, SmppSettings, Tlv};

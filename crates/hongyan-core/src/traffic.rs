@@ -1,7 +1,7 @@
 //! What passes between the gateway and any channel, in words that no protocol owns.
 
 use crate::text::Alphabet;
-use crate::{Name, Number};
+use crate::{MessageId, Name, Number, Time};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -19,6 +19,29 @@ pub struct Submit {
     pub validity: Duration,
     /// From the inbound text that this answers, for a service that is asked for by text.
     pub link_id: Option<Name>,
+    /// Present on a provider's channel, which takes the whole message as one part.
+    pub provider: Option<Box<ForProvider>>,
+}
+
+/// A message as a provider takes it.
+#[derive(Clone, Debug)]
+pub struct ForProvider {
+    pub id: MessageId,
+    /// Whole, with its 【signature】 if it has one.
+    pub text: String,
+    pub template: Option<TemplateUse>,
+    /// When an earlier attempt that was never answered began. The provider is asked about it first.
+    pub doubted_since: Option<Time>,
+}
+
+/// A template as one provider knows it, with this message's values.
+#[derive(Clone, Debug)]
+pub struct TemplateUse {
+    pub id: String,
+    /// Absent: the one in front of the text, else the channel's default.
+    pub signature: Option<String>,
+    /// Name and value, in the provider's order.
+    pub params: Vec<(String, String)>,
 }
 
 /// The place of a part in a long text.
@@ -54,6 +77,10 @@ pub enum Rejection {
     Destination,
     Sender,
     Other,
+    /// This provider cannot use the template or the signature.
+    Template,
+    /// This number has had too many messages from this provider.
+    RecipientLimit,
 }
 
 /// A carrier's report on one part. It never holds the text that some carriers echo.

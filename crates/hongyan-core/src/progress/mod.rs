@@ -354,7 +354,7 @@ impl Progress {
                 return give_up(Trigger::Fail, Fault::InvalidDestination);
             }
             Outcome::Rejected { cause: Rejection::Sender, .. } => return give_up(Trigger::Fail, Fault::InvalidSender),
-            Outcome::Rejected { cause: Rejection::Other, .. } => return give_up(Trigger::Fail, Fault::Rejected),
+            Outcome::Rejected { .. } => return give_up(Trigger::Fail, Fault::Rejected),
             Outcome::AccountFault { .. } if !outage && !moves => return give_up(Trigger::Fail, Fault::AccountFault),
             Outcome::InDoubt if policy.in_doubt == InDoubt::Hold => return give_up(Trigger::LoseTrack, Fault::InDoubt),
             // The channel's probes are spaced already, and the message must be due when it heals. A

@@ -152,6 +152,7 @@ impl Dispatcher {
                 concat: (total > 1).then_some(Concat { reference: attempt.reference.into(), total, index: part.index }),
                 validity: Duration::ZERO,
                 link_id: message.link_id.clone(),
+                provider: None,
             };
             link.orders.parts.push(Outgoing {
                 id,

@@ -151,6 +151,7 @@ impl Worker {
     fn hear(&mut self, event: LinkEvent, now: Instant) {
         let (channel, link) = (self.slot.channel.settings.name.as_str(), self.slot.lease.slot.as_str());
         match event {
+            LinkEvent::Noted { .. } => {}
             LinkEvent::Outcome { ticket, outcome } => self.window.answered(ticket, outcome, now.into()),
             LinkEvent::Receipt { delivery, receipt } => self.store(delivery, Delivery::Receipt(receipt)),
             LinkEvent::Inbound { delivery, part } => self.store(delivery, Delivery::Inbound(part)),

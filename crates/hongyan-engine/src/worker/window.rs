@@ -161,6 +161,7 @@ mod tests {
                 concat: None,
                 validity: Duration::ZERO,
                 link_id: None,
+                provider: None,
             };
             let (id, expires_at) = (MessageId(id.into()), NOW + MINUTE);
             window.add(Outgoing {
