@@ -57,6 +57,14 @@ impl Rig {
         rig
     }
 
+    /// With a second carrier, as the channel `second`.
+    pub(crate) async fn with_second(changes: Value) -> (Self, Simulator) {
+        let second = simulator().await;
+        let mut all = json!({"channel": [{}, config::channel("second", second.address())]});
+        super::json::merge(&mut all, changes);
+        (Self::with(all).await, second)
+    }
+
     /// With the first channel's link in the test's own hands.
     pub(crate) async fn with_peer(mut changes: Value) -> (Self, Peer, Link) {
         let peer = Peer::listen().await;
