@@ -1,0 +1,100 @@
+//! hongyan, with its default settings but for the window.
+
+use super::{ACCOUNT, Feedback, Gateway, Launch, Link, PASSWORD, SENDER, WINDOW, Wiring, between};
+use crate::http::Message;
+use crate::inputs::Inputs;
+use serde_json::{Value, json};
+use std::fmt::{self, Write};
+use std::net::SocketAddr;
+use std::ops::Range;
+use std::path::PathBuf;
+
+const KEY: &str = "made-up-key-of-the-benchmark";
+
+pub(crate) struct Hongyan {
+    pub(crate) wiring: Wiring,
+    pub(crate) binary: PathBuf,
+    /// Without one, the store is SQLite.
+    pub(crate) database_url: Option<String>,
+    pub(crate) idempotency_keys: bool,
+}
+
+impl Hongyan {
+    fn channel(&self, place: usize, address: SocketAddr) -> Value {
+        let mut channel = match self.wiring.link {
+            Link::Smpp => json!({"kind": "smpp"}),
+            Link::Cmpp2 => json!({"kind": "cmpp", "version": "2.0"}),
+            Link::Cmpp3 => json!({"kind": "cmpp", "version": "3.0"}),
+            Link::Sgip => json!({"kind": "sgip", "node_id": 3_010_012_345u32, "listen": self.wiring.extra}),
+            Link::Smgp => json!({"kind": "smgp"}),
+        };
+        for (key, value) in [
+            ("name", json!(format!("carrier-{place}"))),
+            ("address", json!(address)),
+            ("account", json!(ACCOUNT)),
+            ("password", json!(PASSWORD)),
+            ("sender", json!(SENDER)),
+            ("window", json!(WINDOW)),
+            ("receipts", json!(self.wiring.feedback != Feedback::None)),
+        ] {
+            channel[key] = value;
+        }
+        channel
+    }
+
+    fn message(&self, inputs: &Inputs, index: usize, out: &mut String) -> fmt::Result {
+        write!(out, r#"{{"to":"+{}","text":"{}""#, inputs.number(index), inputs.text(index).plain)?;
+        if self.idempotency_keys {
+            // As long and as unordered as the UUIDs that applications use.
+            write!(out, r#","idempotency_key":"{:032x}""#, fastrand::Rng::with_seed(inputs.number(index)).u128(..))?;
+        }
+        out.write_char('}')
+    }
+}
+
+impl Gateway for Hongyan {
+    fn configuration(&self) -> anyhow::Result<(&'static str, String)> {
+        let Wiring { feedback, carriers, sink, http, admin, .. } = &self.wiring;
+        let mut file = json!({
+            "http": {"listen": http},
+            "admin": {"listen": admin},
+            "store": match &self.database_url {
+                Some(url) => json!({"url": url, "secret": "made-up-secret-that-keys-the-stored-digests"}),
+                None => json!({"url": "sqlite:hongyan.db"}),
+            },
+            "tenant": [{"name": "bench", "api_keys": [KEY]}],
+            "channel": carriers.iter().enumerate().map(|(place, &at)| self.channel(place, at)).collect::<Value>(),
+        });
+        if *feedback == Feedback::Callbacks {
+            file["tenant"][0]["webhook_url"] = json!(format!("http://{sink}/"));
+        }
+        Ok(("hongyan.toml", toml::to_string(&file)?))
+    }
+
+    fn launches(&self) -> Vec<Launch> {
+        let probe = (self.wiring.http, "/readyz".into(), "ok");
+        vec![Launch { name: "hongyan", program: self.binary.clone(), arguments: &["serve"], probe }]
+    }
+
+    fn request(&self, inputs: &Inputs, indexes: Range<usize>, body: &mut String, out: &mut String) -> fmt::Result {
+        let (path, opening, closing) = match indexes.len() {
+            1 => ("/v1/messages", "", ""),
+            _ => ("/v1/messages/batch", r#"{"messages":["#, "]}"),
+        };
+        for index in indexes {
+            body.push_str(if body.is_empty() { opening } else { "," });
+            self.message(inputs, index, body)?;
+        }
+        body.push_str(closing);
+        write!(
+            out,
+            "POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n\
+             Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
+    }
+
+    fn delivered_to<'a>(&self, callback: &Message<'a>) -> Option<&'a str> {
+        between(callback.body, r#""to":""#, '"').filter(|_| callback.body.contains(r#""type":"message.delivered""#))
+    }
+}

@@ -1,0 +1,90 @@
+//! What the benchmark must know of a gateway: how to start it, ask it and read its callbacks.
+
+mod hongyan;
+mod kannel;
+
+use crate::http::Message;
+use crate::inputs::Inputs;
+use hongyan_sim::Protocol;
+use std::net::SocketAddr;
+use std::ops::Range;
+
+pub(crate) use hongyan::Hongyan;
+pub(crate) use kannel::Kannel;
+
+/// Unanswered submits on a link. It is the one setting that is not left at its default.
+pub(crate) const WINDOW: usize = 100;
+pub(crate) const ACCOUNT: &str = "900001";
+pub(crate) const PASSWORD: &str = "made0up";
+const SENDER: &str = "10690001";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Link {
+    Smpp,
+    Cmpp2,
+    Cmpp3,
+    Sgip,
+    Smgp,
+}
+
+impl Link {
+    pub(crate) fn protocol(self) -> Protocol {
+        match self {
+            Self::Smpp => Protocol::Smpp,
+            Self::Cmpp2 | Self::Cmpp3 => Protocol::Cmpp,
+            Self::Sgip => Protocol::Sgip,
+            Self::Smgp => Protocol::Smgp,
+        }
+    }
+}
+
+/// How much the carrier and the application hear of a message after its submit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Feedback {
+    None,
+    Receipts,
+    Callbacks,
+}
+
+/// Where a gateway finds the benchmark, and the benchmark it.
+pub(crate) struct Wiring {
+    pub(crate) link: Link,
+    pub(crate) feedback: Feedback,
+    /// In order of preference.
+    pub(crate) carriers: Vec<SocketAddr>,
+    pub(crate) sink: SocketAddr,
+    pub(crate) http: SocketAddr,
+    pub(crate) admin: SocketAddr,
+    /// For SGIP's reverse connection, or between Kannel's two processes.
+    pub(crate) extra: SocketAddr,
+}
+
+/// A program to run in the gateway's folder.
+pub(crate) struct Launch {
+    pub(crate) name: &'static str,
+    pub(crate) program: std::path::PathBuf,
+    pub(crate) arguments: &'static [&'static str],
+    /// It is up once a GET of this address and path succeeds, with these words in the body.
+    pub(crate) probe: (SocketAddr, String, &'static str),
+}
+
+pub(crate) trait Gateway: Send + Sync {
+    /// The name and the content of its configuration file.
+    fn configuration(&self) -> anyhow::Result<(&'static str, String)>;
+    /// Each is started once the one before it is up.
+    fn launches(&self) -> Vec<Launch>;
+    /// Appends the whole request that sends these messages. `scratch` is empty.
+    fn request(
+        &self,
+        inputs: &Inputs,
+        indexes: Range<usize>,
+        scratch: &mut String,
+        out: &mut String,
+    ) -> std::fmt::Result;
+    /// The number that a callback reports delivery to, or `None` if it says anything else.
+    fn delivered_to<'a>(&self, callback: &Message<'a>) -> Option<&'a str>;
+}
+
+fn between<'a>(text: &'a str, before: &str, after: char) -> Option<&'a str> {
+    Some(text.split_once(before)?.1.split_once(after)?.0)
+}

@@ -1,0 +1,140 @@
+//! The scenarios, and the order in which their runs are made.
+//!
+//! A new one is a variant here, with its [`Setup`] and the scene that is played on it.
+
+mod backlog;
+mod failover;
+mod silent;
+mod steady;
+
+use crate::gateway::{Feedback, Link, WINDOW};
+use crate::load::Pace;
+use crate::report::{Figures, Report, ratios};
+use crate::stage::{Setup, Stage};
+use crate::{Options, name};
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+const CYCLE: Setup = Setup {
+    is_kannel: false,
+    link: Link::Smpp,
+    carriers: 1,
+    feedback: Feedback::Callbacks,
+    idempotency_keys: false,
+    parts: 1,
+    pace: Pace { batch: 1, per_second: None },
+    messages: 200_000,
+};
+const SUBMIT: Setup = Setup { feedback: Feedback::None, ..CYCLE };
+const TWO_CHANNELS: Setup = Setup { carriers: 2, feedback: Feedback::Receipts, ..CYCLE };
+const BATCHES: Pace = Pace { batch: 100, per_second: None };
+const PROTOCOLS: [(&str, Link); 4] =
+    [("cmpp2", Link::Cmpp2), ("cmpp3", Link::Cmpp3), ("sgip", Link::Sgip), ("smgp", Link::Smgp)];
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Scenario {
+    /// Request, submit, receipt and webhook, as fast as they go; beside Kannel
+    Cycle,
+    /// Request and submit, with no receipts; beside Kannel
+    Submit,
+    /// `cycle` with an idempotency key in each request
+    CycleKeys,
+    /// `submit` with 100 messages in each request
+    Batch,
+    /// `cycle` with texts of three parts
+    Long,
+    /// `cycle` at 500 a second: the time from a request to the carrier; beside Kannel
+    Latency,
+    /// Accept with the carrier down, kill -9, restart and drain
+    Backlog,
+    /// `cycle` over CMPP 2.0, CMPP 3.0, SGIP and SMGP, each in pairs with SMPP
+    Protocols,
+    /// The first of two carriers dies under a backlog
+    Failover,
+    /// The first of two carriers accepts but stops delivering, then heals; ignores --messages
+    Silent,
+}
+
+impl Scenario {
+    pub(crate) fn runs_kannel(self, options: &Options) -> bool {
+        matches!(self, Self::Cycle | Self::Submit | Self::Latency) && !options.no_kannel
+    }
+
+    /// With the number of runs.
+    fn defaults(self) -> (Setup, u32) {
+        let steadily = |rate| Pace { batch: 1, per_second: Some(rate) };
+        match self {
+            Self::Cycle => (CYCLE, 3),
+            Self::Submit => (SUBMIT, 3),
+            Self::CycleKeys => (Setup { idempotency_keys: true, ..CYCLE }, 3),
+            Self::Batch => (Setup { pace: BATCHES, messages: 500_000, ..SUBMIT }, 3),
+            Self::Long => (Setup { parts: 3, messages: 100_000, ..CYCLE }, 3),
+            Self::Latency => (Setup { pace: steadily(500), messages: 5000, ..CYCLE }, 3),
+            Self::Backlog => (Setup { messages: 1_000_000, ..CYCLE }, 1),
+            Self::Protocols => (Setup { messages: 60_000, ..CYCLE }, 5),
+            Self::Failover => (Setup { pace: BATCHES, messages: 100_000, ..TWO_CHANNELS }, 3),
+            Self::Silent => (Setup { pace: steadily(silent::RATE), messages: silent::MOST, ..TWO_CHANNELS }, 1),
+        }
+    }
+
+    async fn measure(self, options: &Options, setup: Setup) -> Result<Figures> {
+        match self {
+            Self::Latency => Stage::play(options, setup, steady::latency).await,
+            Self::Backlog => Stage::play(options, setup, backlog::play).await,
+            // Up to a window of messages is on the wire, and so no part of the backlog.
+            Self::Failover => {
+                Stage::play(options, Setup { messages: setup.messages + WINDOW, ..setup }, failover::play).await
+            }
+            Self::Silent => Stage::play(options, setup, silent::play).await,
+            Self::Cycle | Self::Submit | Self::CycleKeys | Self::Batch | Self::Long | Self::Protocols => {
+                Stage::play(options, setup, steady::throughput).await
+            }
+        }
+    }
+
+    pub(crate) async fn run(self, options: &Options) -> Result<Report> {
+        let (mut setup, runs) = self.defaults();
+        let runs = options.runs.unwrap_or(runs);
+        let mut conditions =
+            vec![("store", name(&options.store).into()), ("seed", options.seed.into()), ("runs", runs.into())];
+        if self != Self::Silent {
+            setup.messages = options.messages.map_or(setup.messages, |messages| messages as usize);
+            conditions.push(("messages", setup.messages.into()));
+        }
+        let mut report = Report::new(name(&self), conditions);
+        let pairs = match self {
+            Self::Protocols => PROTOCOLS.map(|(name, link)| [(name, Setup { link, ..setup }), ("smpp", setup)]).into(),
+            _ if self.runs_kannel(options) => {
+                vec![[("hongyan", setup), ("kannel", Setup { is_kannel: true, ..setup })]]
+            }
+            _ => Vec::new(),
+        };
+        for run in 0..runs {
+            if pairs.is_empty() {
+                report.add("hongyan", self.measure(options, setup).await?);
+            }
+            for &pair in &pairs {
+                self.compare(options, pair, run % 2 == 1, &mut report).await?;
+            }
+        }
+        Ok(report)
+    }
+
+    /// A machine's speed drifts, so ratios are taken between neighbouring runs, which take turns to go first.
+    async fn compare(
+        self,
+        options: &Options,
+        pair: [(&'static str, Setup); 2],
+        is_reversed: bool,
+        report: &mut Report,
+    ) -> Result<()> {
+        let mut figures = [Figures::new(), Figures::new()];
+        for side in if is_reversed { [1, 0] } else { [0, 1] } {
+            let (subject, setup) = pair[side];
+            figures[side] = self.measure(options, setup).await.context(subject)?;
+            report.add(subject, figures[side].clone());
+        }
+        report.add(&format!("{}/{}", pair[0].0, pair[1].0), ratios(&figures[0], &figures[1]));
+        Ok(())
+    }
+}

@@ -1,0 +1,35 @@
+//! Runs in which nothing goes wrong.
+
+use crate::gateway::Feedback;
+use crate::report::Figures;
+use crate::stage::Stage;
+use crate::stats::percentile;
+use anyhow::Result;
+use std::time::{Duration, Instant};
+
+/// Returns when the load began, and what each message cost.
+async fn send_all(stage: &mut Stage) -> Result<(Instant, Figures)> {
+    let before = stage.cpu()?;
+    let start = stage.start_load().await?;
+    let after = stage.settle(0).await?;
+    let each = |from: Duration, to: Duration| to.saturating_sub(from).as_micros() as f64 / stage.load.total() as f64;
+    let mut costs = vec![("cpu_us", each(before.gateway, after.gateway))];
+    costs.extend(before.database.zip(after.database).map(|(from, to)| ("database_cpu_us", each(from, to))));
+    costs.extend([("driver_cpu_us", each(before.driver, after.driver)), ("peak_rss_mib", stage.peak_rss_mib()?)]);
+    Ok((start, costs))
+}
+
+/// A message is done at its callback, or at the carrier if it is to have none.
+pub(super) async fn throughput(stage: &mut Stage) -> Result<Figures> {
+    let (start, costs) = send_all(stage).await?;
+    let tally = stage.tally();
+    let done = if stage.setup.feedback == Feedback::Callbacks { tally.reported } else { tally.arrived };
+    Ok([vec![("done_per_s", done.per_second(start)), ("accepted_per_s", tally.accepted.per_second(start))], costs]
+        .concat())
+}
+
+pub(super) async fn latency(stage: &mut Stage) -> Result<Figures> {
+    let (_, costs) = send_all(stage).await?;
+    let millis: Vec<_> = stage.tally().arrivals.iter().map(|it| (it.at - it.sent_at).as_secs_f64() * 1e3).collect();
+    Ok([vec![("p50_ms", percentile(&millis, 50)), ("p99_ms", percentile(&millis, 99))], costs].concat())
+}

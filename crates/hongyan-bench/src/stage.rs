@@ -1,0 +1,208 @@
+//! One run's gateway, store, carriers and load. Dropping it ends them all.
+
+use crate::gateway::{ACCOUNT, Feedback, Gateway, Hongyan, Kannel, Link, PASSWORD, Wiring};
+use crate::http::{self, Connection};
+use crate::load::{CONNECTIONS, Load, Pace};
+use crate::process::{self, ANY_PORT, Process};
+use crate::tally::Tally;
+use crate::{Options, Store};
+use anyhow::{Context, Result, ensure};
+use hongyan_sim::{Credentials, Simulator};
+use hongyan_testbed::Server;
+use parking_lot::MutexGuard;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tempfile::TempDir;
+use tokio::net::TcpSocket;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+const LOOK_EVERY: Duration = Duration::from_millis(5);
+/// With nothing moving for so long, what is missing counts as lost.
+const PATIENCE: Duration = Duration::from_secs(60);
+const LONGEST_RUN: Duration = Duration::from_secs(3600);
+/// For a duplicate that follows the last message.
+const LINGER: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Setup {
+    pub(crate) is_kannel: bool,
+    pub(crate) link: Link,
+    pub(crate) carriers: usize,
+    pub(crate) feedback: Feedback,
+    pub(crate) idempotency_keys: bool,
+    pub(crate) parts: usize,
+    pub(crate) pace: Pace,
+    pub(crate) messages: usize,
+}
+
+/// CPU time so far.
+pub(crate) struct Cpu {
+    pub(crate) gateway: Duration,
+    pub(crate) database: Option<Duration>,
+    pub(crate) driver: Duration,
+}
+
+// Fields are dropped in order: the gateway before its database, and both before the folder.
+pub(crate) struct Stage {
+    processes: Vec<Process>,
+    database: Option<Server>,
+    folder: TempDir,
+    tasks: JoinSet<Result<()>>,
+    pub(crate) carriers: Vec<Simulator>,
+    pub(crate) load: Arc<Load>,
+    pub(crate) setup: Setup,
+    http: SocketAddr,
+    opened_at: Instant,
+}
+
+impl Stage {
+    /// Plays a scene once the gateway is up and logged in to each carrier.
+    pub(crate) async fn play<T>(
+        options: &Options,
+        setup: Setup,
+        scene: impl AsyncFnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut stage = Self::new(options, setup).await?;
+        let outcome = async {
+            stage.launch().await?;
+            stage.until("the logins", |stage| stage.carriers.iter().all(|it| it.counts().binds > 0)).await?;
+            scene(&mut stage).await
+        };
+        outcome.await.with_context(|| {
+            let logs: Vec<_> = stage.processes.iter().map(Process::last_words).collect();
+            format!("with seed {}: {}\n{}", options.seed, stage.tally().summary(), logs.join("\n"))
+        })
+    }
+
+    async fn new(options: &Options, setup: Setup) -> Result<Self> {
+        let Setup { link, feedback, idempotency_keys, .. } = setup;
+        let mut carriers = Vec::new();
+        let credentials = Credentials { account: ACCOUNT.into(), password: PASSWORD.into() };
+        for _ in 0..setup.carriers {
+            let forgetful = hongyan_sim::Options { keep: 0, seed: options.seed, ..Default::default() };
+            carriers.push(Simulator::new(link.protocol(), ANY_PORT, forgetful).await?);
+        }
+        let sink = TcpSocket::new_v4()?;
+        sink.bind(ANY_PORT)?;
+        // Kannel opens hundreds of connections at once, and one that finds the queue full waits a second.
+        let sink = sink.listen(4096)?;
+        let database = (options.store == Store::Postgres && !setup.is_kannel).then(Server::start);
+
+        let [http, admin, extra] = process::free_addresses()?;
+        carriers[0].call_back(extra, credentials);
+        let addresses = carriers.iter().map(Simulator::address).collect();
+        let wiring = Wiring { link, feedback, carriers: addresses, sink: sink.local_addr()?, http, admin, extra };
+        let gateway: Box<dyn Gateway> = if setup.is_kannel {
+            Box::new(Kannel(wiring))
+        } else {
+            let database_url = database.as_ref().map(Server::url);
+            Box::new(Hongyan { wiring, binary: options.binary()?, database_url, idempotency_keys })
+        };
+        let folder = TempDir::with_prefix("hongyan-bench-")?;
+        let (file, content) = gateway.configuration()?;
+        std::fs::write(folder.path().join(file), content)?;
+
+        let load = Arc::new(Load::new(gateway, options.seed, setup.parts, setup.messages));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(load.clone().take_callbacks(sink));
+        for (place, carrier) in carriers.iter().enumerate() {
+            tasks.spawn(load.clone().watch_phones(place, carrier.watch()));
+        }
+        let (processes, opened_at) = (Vec::new(), Instant::now());
+        Ok(Self { processes, database, folder, tasks, carriers, load, setup, http, opened_at })
+    }
+
+    /// Starts the gateway and waits until it takes messages. One that is running gets `kill -9` first.
+    pub(crate) async fn launch(&mut self) -> Result<()> {
+        self.processes.clear();
+        for launch in self.load.gateway.launches() {
+            self.processes.push(Process::start(self.folder.path(), launch.name, launch.program, launch.arguments)?);
+            let (address, path, sign) = launch.probe;
+            let up = async {
+                while !http::get(address, &path).await.is_some_and(|body| body.contains(sign)) {
+                    self.pause().await?;
+                }
+                anyhow::Ok(())
+            };
+            timeout(PATIENCE, up).await.with_context(|| format!("{} did not come up", launch.name))??;
+        }
+        Ok(())
+    }
+
+    /// Returns when the sending began. It goes on in the background.
+    pub(crate) async fn start_load(&mut self) -> Result<Instant> {
+        let mut connections = Vec::new();
+        for _ in 0..CONNECTIONS {
+            connections.push(timeout(PATIENCE, Connection::open(self.http)).await??);
+        }
+        let start = Instant::now();
+        for connection in connections {
+            self.tasks.spawn(self.load.clone().send(connection, self.setup.pace, start));
+        }
+        Ok(start)
+    }
+
+    /// Waits a moment, and fails if anything on the stage has.
+    async fn pause(&mut self) -> Result<()> {
+        sleep(LOOK_EVERY).await;
+        self.processes.iter_mut().try_for_each(Process::check_alive)?;
+        while let Some(ended) = self.tasks.try_join_next() {
+            ended??;
+        }
+        ensure!(self.opened_at.elapsed() < LONGEST_RUN, "the run has taken over {LONGEST_RUN:?}");
+        Ok(())
+    }
+
+    pub(crate) async fn until(&mut self, what: &str, mut is_so: impl FnMut(&Self) -> bool) -> Result<()> {
+        let (mut progress, mut moved_at) = (0, Instant::now());
+        while !is_so(self) {
+            self.pause().await?;
+            if self.tally().progress() > progress {
+                (progress, moved_at) = (self.tally().progress(), Instant::now());
+            }
+            ensure!(moved_at.elapsed() < PATIENCE, "nothing moved for {PATIENCE:?} while waiting for {what}");
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn until_accepted(&mut self) -> Result<()> {
+        self.until("the answers", |stage| stage.tally().accepted.count == stage.load.total()).await
+    }
+
+    /// Waits until every message has gone all its way, and returns the CPU time up to then. Fails if
+    /// any is lost, or if more than `in_doubt` reached a carrier twice.
+    pub(crate) async fn settle(&mut self, in_doubt: usize) -> Result<Cpu> {
+        self.until_accepted().await?;
+        let with_reports = self.setup.feedback == Feedback::Callbacks;
+        self.until("messages that seem LOST", |stage| stage.tally().is_complete(with_reports)).await?;
+        let cpu = self.cpu()?;
+        sleep(LINGER).await;
+        self.pause().await?;
+        self.tally().check_repeats(in_doubt)?;
+        // One part of a long text that comes twice makes no second text.
+        let submits: u64 = self.carriers.iter().map(|carrier| carrier.counts().submits).sum();
+        let most = (self.load.total() + in_doubt) * self.setup.parts;
+        ensure!(submits <= most as u64, "parts were DUPLICATED: {submits} came, in place of {most}");
+        Ok(cpu)
+    }
+
+    pub(crate) fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.load.tally.lock()
+    }
+
+    pub(crate) fn cpu(&self) -> Result<Cpu> {
+        let database = self.database.as_ref().map(|server| {
+            let file = std::fs::read_to_string(server.folder().join("data/postmaster.pid"))?;
+            process::cpu(file.lines().next().unwrap_or_default().parse()?)
+        });
+        let gateway = self.processes.iter().map(|it| process::cpu(it.id())).sum::<Result<_>>()?;
+        Ok(Cpu { gateway, database: database.transpose()?, driver: process::own_cpu()? })
+    }
+
+    /// Of the gateway's processes, since they were last started.
+    pub(crate) fn peak_rss_mib(&self) -> Result<f64> {
+        self.processes.iter().map(|it| process::peak_rss_mib(it.id())).sum()
+    }
+}
