@@ -6,6 +6,7 @@ pub mod codes;
 mod driver;
 mod error;
 mod provider;
+mod providers;
 mod smpp;
 mod transport;
 
@@ -17,4 +18,5 @@ pub use hongyan_wire::smpp::LongTexts;
 pub use hongyan_wire::smpp::receipt::ReceiptIds;
 pub use hongyan_wire::{Explanation, explain};
 pub use provider::{Approval, Asked, Callback, CallbackError, Called, Checked, Provider, Question};
+pub use providers::{AliyunSigning, Description, ProviderChannel, ProviderKind, ProviderSettings, description};
 pub use smpp::{Bind, SmppChannel, SmppSettings, Tlv};

@@ -47,6 +47,8 @@ pub enum Approval {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Checked {
+    /// False for a provider that can only be connected to, since its one request sends a message.
+    pub has_credentials_proven: bool,
     /// How far our clock is ahead of the provider's, if it told the time.
     pub clock_ahead: Option<jiff::SignedDuration>,
 }
@@ -58,6 +60,14 @@ pub struct Callback<'a> {
     pub path_and_query: &'a str,
     pub headers: &'a http::HeaderMap,
     pub body: &'a [u8],
+}
+
+impl Callback<'_> {
+    /// The query of a GET, or else the body.
+    pub(crate) fn fields(&self) -> &[u8] {
+        let query = self.path_and_query.split_once('?').unwrap_or_default().1;
+        if self.method == http::Method::GET { query.as_bytes() } else { self.body }
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -60,23 +60,37 @@ impl Transport {
     pub(crate) fn new(settings: TransportSettings<'_>) -> Result<Self, SettingsError> {
         let TransportSettings { address, account, window, connect_timeout, heartbeat, response_timeout, .. } = settings;
         require(!account.is_empty(), "account", "is empty; use the login name that the carrier gave you")?;
-        require((1..=LARGEST_WINDOW).contains(&window), "window", format!("is {window}; use 1 to {LARGEST_WINDOW}"))?;
-        for (setting, timer) in
-            [("connect_timeout", connect_timeout), ("heartbeat", heartbeat), ("response_timeout", response_timeout)]
-        {
-            let usable = !timer.is_zero() && timer <= LONGEST_TIMER;
-            require(usable, setting, format!("is {timer:?}; use more than zero and at most a day"))?;
-        }
+        require_window(window)?;
+        require_timer("connect_timeout", connect_timeout)?;
+        require_timer("heartbeat", heartbeat)?;
+        require_timer("response_timeout", response_timeout)?;
         for (setting, set) in [("ca_file", settings.ca_file.is_some()), ("tls_name", settings.tls_name.is_some())] {
             require(settings.tls || !set, setting, "has no effect without TLS; set `tls = true` or remove it")?;
         }
-        require(settings.receipt_scope != Some(""), "receipt_scope", "is empty; give it a name or remove it")?;
-        let tls = settings.tls.then_some(Tls { ca_file: settings.ca_file, name: settings.tls_name });
+        let tls = settings.tls.then_some(Tls {
+            ca_file: settings.ca_file,
+            name: settings.tls_name,
+            set_by: "`tls`, `ca_file` and `tls_name`",
+        });
         let login_timeout = connect_timeout.min(response_timeout);
         Ok(Self {
             dialler: Arc::new(Dialler::new(address, connect_timeout, tls)?),
             limits: Limits { window, login_timeout, response_timeout, heartbeat: Some(heartbeat) },
-            scope: settings.receipt_scope.map_or_else(|| format!("{account}@{address}").into(), Name::new),
+            scope: scope(settings.receipt_scope, account, address)?,
         })
     }
+}
+
+pub(crate) fn require_window(window: usize) -> Result<(), SettingsError> {
+    require((1..=LARGEST_WINDOW).contains(&window), "window", format!("is {window}; use 1 to {LARGEST_WINDOW}"))
+}
+
+pub(crate) fn require_timer(setting: &'static str, timer: Duration) -> Result<(), SettingsError> {
+    let usable = !timer.is_zero() && timer <= LONGEST_TIMER;
+    require(usable, setting, format!("is {timer:?}; use more than zero and at most a day"))
+}
+
+pub(crate) fn scope(given: Option<&str>, account: &str, address: &str) -> Result<Name, SettingsError> {
+    require(given != Some(""), "receipt_scope", "is empty; give it a name or remove it")?;
+    Ok(given.map_or_else(|| format!("{account}@{address}").into(), Name::new))
 }

@@ -2,7 +2,7 @@
 //! misbehaves on request.
 //!
 //! Only `smpp`, `china` and `protocol` know a protocol. `carrier` decides, and `connection` and
-//! `simulator` do the I/O.
+//! `simulator` do the I/O. Cloud providers are apart, in [`providers`].
 
 mod carrier;
 mod china;
@@ -12,6 +12,7 @@ mod minute;
 mod outbox;
 mod phones;
 mod protocol;
+pub mod providers;
 mod sandbox;
 mod simulator;
 mod smpp;

@@ -8,6 +8,8 @@ mod class;
 mod explain;
 mod fields;
 pub mod link;
+#[cfg(feature = "signing")]
+pub mod signing;
 pub mod smpp;
 mod user_data;
 

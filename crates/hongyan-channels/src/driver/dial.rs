@@ -28,13 +28,21 @@ pub(crate) struct Tls<'a> {
     pub(crate) ca_file: Option<&'a Path>,
     /// Absent: the host in the address.
     pub(crate) name: Option<&'a str>,
+    /// The settings to look at when a handshake fails.
+    pub(crate) set_by: &'static str,
+}
+
+struct Handshake {
+    connector: TlsConnector,
+    name: ServerName<'static>,
+    set_by: &'static str,
 }
 
 pub(crate) struct Dialler {
     address: String,
     /// For each step.
     timeout: Duration,
-    tls: Option<(TlsConnector, ServerName<'static>)>,
+    tls: Option<Handshake>,
     /// What the last lookup of the host gave.
     found: Mutex<Vec<IpAddr>>,
 }
@@ -59,15 +67,15 @@ impl Dialler {
         self.found.lock().contains(&host)
     }
 
-    pub(super) async fn connect(&self) -> Result<Stream, String> {
+    pub(crate) async fn connect(&self) -> Result<Stream, String> {
         let address = &self.address;
         let socket = self.connect_tcp().await.map_err(|error| format!("cannot connect to {address}: {error}"))?;
-        let Some((connector, name)) = &self.tls else {
+        let Some(Handshake { connector, name, set_by }) = &self.tls else {
             return Ok(Box::pin(socket));
         };
         match self.in_time(connector.connect(name.clone(), socket)).await {
             Ok(stream) => Ok(Box::pin(stream)),
-            Err(error) => Err(format!("TLS with {address} failed: {error}; check `tls`, `ca_file` and `tls_name`")),
+            Err(error) => Err(format!("TLS with {address} failed: {error}; check {set_by}")),
         }
     }
 
@@ -103,7 +111,7 @@ fn host(address: &str) -> Option<&str> {
 }
 
 impl Tls<'_> {
-    fn prepare(self, host: &str) -> Result<(TlsConnector, ServerName<'static>), SettingsError> {
+    fn prepare(self, host: &str) -> Result<Handshake, SettingsError> {
         let name = self.name.unwrap_or(host);
         let name = ServerName::try_from(name.to_owned()).map_err(|_| {
             SettingsError::new("tls_name", format!("would be {name:?}; use the host name in the carrier's certificate"))
@@ -120,7 +128,7 @@ impl Tls<'_> {
             Some(path) => builder.with_root_certificates(read_roots(path)?),
             None => builder.with_platform_verifier().map_err(unusable)?,
         };
-        Ok((Arc::new(builder.with_no_client_auth()).into(), name))
+        Ok(Handshake { connector: Arc::new(builder.with_no_client_auth()).into(), name, set_by: self.set_by })
     }
 }
 

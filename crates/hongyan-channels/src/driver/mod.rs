@@ -10,7 +10,7 @@ mod pair;
 mod reverse;
 mod serial;
 
-pub(crate) use dial::{Dialler, Tls};
+pub(crate) use dial::{Dialler, Stream, Tls};
 pub(crate) use pair::Pair;
 pub(crate) use reverse::{Caller, Door, Reverse};
 
@@ -19,7 +19,6 @@ use crate::{DeliveryId, Link, LinkEvent};
 use alarm::Alarm;
 use backoff::Backoff;
 use connection::Connection;
-use dial::Stream;
 use hongyan_core::traffic::{Outcome, Submit};
 use hongyan_wire::link::{Delivery, Dialling, Ending, Event, Limits, Protocol, Session, State};
 use serial::Serial;
