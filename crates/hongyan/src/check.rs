@@ -1,10 +1,13 @@
 //! `hongyan check`: the list to go through before going live. It sends no message and makes no store.
 
+mod public_url;
+
 use crate::config::Config;
 use crate::secrets;
 use crate::store::{Location, secret_file};
 use crate::terminal::{harmless, say};
 use anyhow::{Context, Result, anyhow, ensure};
+use hongyan_channels::{Checked, Provider};
 use hongyan_core::message::KEY_LIFETIME;
 use hongyan_engine::secret_check;
 use hongyan_store::{Postgres, Sqlite};
@@ -16,6 +19,10 @@ use std::time::Duration;
 use tokio::net::TcpStream;
 
 const CONNECT_WAIT: Duration = Duration::from_secs(5);
+/// Providers refuse a clock that is five minutes off, and one that is a minute off is drifting there.
+const MOST_SKEW_SECONDS: u64 = 60;
+const LEAST_FREE_MIB: u64 = 100;
+const COMFORTABLE_MIB: u64 = 1024;
 
 #[derive(Default)]
 struct Report {
@@ -44,7 +51,10 @@ impl Report {
 
 fn check_sqlite(path: &Path, has_secret: bool, report: &mut Report) -> Result<bool> {
     let is_running = report.add_store(path.display(), check_store(path))?;
-    report.add("store's folder", check_folder(path))?;
+    let absolute = path::absolute(path)?;
+    let folder = absolute.ancestors().skip(1).find(|folder| folder.exists()).context("store.url names no file")?;
+    report.add("store's folder", check_folder(folder))?;
+    check_disk(folder, report)?;
     let file = secret_file(path);
     if !has_secret && file.exists() {
         report.add("store's secret", secrets::read(&file).map(|_| format!("is in {}", file.display())))?;
@@ -83,13 +93,27 @@ pub(crate) async fn run(file: &Path) -> Result<()> {
         }
     }
     drop(held);
+    if let Some(url) = &config.public_url {
+        match public_url::check(url, config.http.address).await {
+            Ok(public_url::Reach::Here) => report.add("http.public_url", Ok("leads to http.listen".into()))?,
+            Ok(public_url::Reach::Answers) => report.add("http.public_url", Ok("answers".into()))?,
+            Ok(public_url::Reach::Elsewhere) => line(
+                "warning",
+                "http.public_url",
+                "answers, but the request did not arrive at this node's http.listen",
+            )?,
+            Err(error) => report.add("http.public_url", Err(error))?,
+        }
+    }
 
     for (settings, channel) in config.engine.channels.iter().zip(&config.channels) {
         let subject = format!("channel {:?}", settings.name);
-        if is_running {
+        if let Some(provider) = settings.channel.provider() {
+            check_provider(&subject, provider, &mut report).await?;
+        } else if is_running {
             // A carrier may answer one login too many by cutting another.
             line("skipped", &subject, "the running gateway holds its connections; see /health")?;
-        } else {
+        } else if let Some(channel) = channel {
             report.add(&subject, channel.check_login().await.map(|()| "logs in".into()).map_err(Into::into))?;
         }
     }
@@ -136,9 +160,38 @@ fn check_store(path: &Path) -> Result<StoreState> {
     }
 }
 
-fn check_folder(store: &Path) -> Result<String> {
-    let store = path::absolute(store)?;
-    let folder = store.ancestors().skip(1).find(|folder| folder.exists()).context("store.url names no file")?;
+fn check_disk(folder: &Path, report: &mut Report) -> Result<()> {
+    let free = rustix::fs::statvfs(folder).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20);
+    let scarce = |free| format!("only {free} MiB are free; make room, or shorten store.retention");
+    match free {
+        Ok(free @ ..LEAST_FREE_MIB) => report.add("disk", Err(anyhow!(scarce(free)))),
+        Ok(free @ LEAST_FREE_MIB..COMFORTABLE_MIB) => line("warning", "disk", &scarce(free)),
+        free => report.add("disk", free.map(|free| format!("{free} MiB are free")).map_err(Into::into)),
+    }
+}
+
+async fn check_provider(subject: &str, provider: &dyn Provider, report: &mut Report) -> Result<()> {
+    let Checked { has_credentials_proven, clock_ahead } = match provider.check().await {
+        Ok(checked) => checked,
+        Err(error) => return report.add(subject, Err(anyhow!(error))),
+    };
+    let finding = if has_credentials_proven {
+        "takes the credentials"
+    } else {
+        "takes connections; only a message can try its credentials"
+    };
+    report.add(subject, Ok(finding.into()))?;
+    match clock_ahead.map(|ahead| ahead.as_secs()) {
+        Some(ahead) if ahead.unsigned_abs() > MOST_SKEW_SECONDS => report.add(
+            subject,
+            Err(anyhow!("this machine's clock is {ahead:+} s from the provider's; set it, and keep it set")),
+        ),
+        Some(_) => report.add(subject, Ok("this machine's clock agrees with the provider's".into())),
+        None => Ok(()),
+    }
+}
+
+fn check_folder(folder: &Path) -> Result<String> {
     let written = tempfile::tempfile_in(folder).and_then(|mut file| {
         std::io::Write::write_all(&mut file, &[0; 4096])?;
         file.sync_all()

@@ -39,13 +39,13 @@ enum Command {
     },
     /// Write a commented configuration file with fresh secrets
     Init(File),
-    /// Check the configuration, the store, the ports, the channels' logins and the webhooks
+    /// Check the configuration, the store, the ports, the channels' credentials, the public URL and the webhooks
     Check(File),
     /// Send a message through a running gateway, named by HONGYAN_URL and HONGYAN_KEY
     Send(client::Send),
     /// Show what became of a message, or of the latest messages to a number
     Trace(client::Trace),
-    /// Run a carrier to test against
+    /// Run a carrier or a provider to test against
     #[command(subcommand)]
     Simulate(simulate::Kind),
     /// Back up the store, or move it to PostgreSQL

@@ -1,4 +1,6 @@
-//! `hongyan simulate`: a carrier in a process of its own.
+//! `hongyan simulate`: a carrier or a provider in a process of its own.
+
+mod provider;
 
 use crate::log::Log;
 use crate::process::Signals;
@@ -6,6 +8,7 @@ use crate::sandbox;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand, ValueEnum, value_parser};
 use hongyan_core::time::parse_duration;
+use hongyan_sim::providers::Vendor;
 use hongyan_sim::{Credentials, Faults, Protocol, ReceiptParts, Simulator};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
@@ -26,6 +29,12 @@ pub(crate) enum Kind {
     },
     /// A China Telecom gateway that speaks SMGP 3.0, on port 8890
     Smgp(Options),
+    /// Aliyun's SMS API, on port 8091
+    Aliyun(provider::Options),
+    /// Tencent Cloud's SMS API, on port 8092
+    Tencent(provider::Options),
+    /// Twilio's messaging API, on port 8093
+    Twilio(provider::Options),
 }
 
 #[derive(Args)]
@@ -150,6 +159,9 @@ pub(crate) async fn run(kind: Kind) -> Result<()> {
         Kind::Cmpp(options) => (Protocol::Cmpp, 7890, None, options),
         Kind::Sgip { call_back, options } => (Protocol::Sgip, 8801, call_back, options),
         Kind::Smgp(options) => (Protocol::Smgp, 8890, None, options),
+        Kind::Aliyun(options) => return provider::run(Vendor::Aliyun, 8091, options).await,
+        Kind::Tencent(options) => return provider::run(Vendor::Tencent, 8092, options).await,
+        Kind::Twilio(options) => return provider::run(Vendor::Twilio, 8093, options).await,
     };
     let listen = listen.unwrap_or((Ipv4Addr::LOCALHOST, port).into());
     ensure!(
@@ -169,7 +181,7 @@ pub(crate) async fn run(kind: Kind) -> Result<()> {
         simulator.call_back(address, credentials);
     }
     if !quiet {
-        sandbox::narrate(sandbox::failing_numbers(), simulator.watch());
+        sandbox::narrate(sandbox::failing_numbers(), simulator.watch(), sandbox::tell);
     }
     tracing::info!(?protocol, address = %simulator.address(), "listening");
     signals.stop(|| {}).await;

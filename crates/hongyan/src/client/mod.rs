@@ -12,8 +12,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use serde::Deserialize;
 use std::time::Duration;
+use ureq::config::ConfigBuilder;
 use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
 use ureq::{Agent, Body};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -41,6 +43,19 @@ struct Answer {
     body: String,
 }
 
+/// It follows no redirect, and takes no status for an error.
+pub(crate) fn agent_config(timeout: Duration) -> ConfigBuilder<AgentScope> {
+    let provider = rustls::crypto::aws_lc_rs::default_provider();
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(provider.into());
+    Agent::config_builder()
+        .tls_config(tls.build())
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .timeout_global(Some(timeout))
+}
+
 impl Client {
     fn new(Common { url, json }: Common) -> Result<Self> {
         // Not a flag, since other users can read a process's arguments.
@@ -52,17 +67,13 @@ impl Client {
             url.starts_with("http://") || url.starts_with("https://"),
             "HONGYAN_URL must begin with http:// or https://"
         );
-        let provider = rustls::crypto::aws_lc_rs::default_provider();
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(provider.into());
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_global(Some(TIMEOUT));
         let url = url.trim_end_matches('/').into();
-        Ok(Self { agent: config.build().into(), url, authorization: format!("Bearer {}", key.trim()), json })
+        Ok(Self {
+            agent: agent_config(TIMEOUT).build().into(),
+            url,
+            authorization: format!("Bearer {}", key.trim()),
+            json,
+        })
     }
 
     fn get(&self, path: &str, query: &[(&str, &str)]) -> Result<Answer> {

@@ -2,7 +2,10 @@
 
 use super::Source;
 use super::document::{Mistake, require};
-use super::values::{Label, Listen, Network, Signature, Wait};
+use super::values::{Label, Listen, Network, Secret, Signature, Wait};
+use hongyan_channels::{
+    AliyunSigning, Description, Provider, ProviderChannel, ProviderKind, ProviderSettings, description,
+};
 use hongyan_channels::{Bind, CheckLogin, ChinaChannel, ChinaKind, ChinaSettings, Digest, Encoding, FeeType};
 use hongyan_channels::{LongTexts, Payer, ReceiptIds, SettingsError, SmppChannel, SmppSettings, Tlv};
 use hongyan_core::Name;
@@ -26,7 +29,14 @@ enum Kind {
     Cmpp,
     Sgip,
     Smgp,
+    Aliyun,
+    Tencent,
+    Twilio,
+    Http,
 }
+
+const CARRIERS: &[Kind] = &[Kind::Smpp, Kind::Cmpp, Kind::Sgip, Kind::Smgp];
+const PROVIDERS: &[Kind] = &[Kind::Aliyun, Kind::Tencent, Kind::Twilio, Kind::Http];
 
 #[derive(Clone, Copy, Deserialize)]
 enum Version {
@@ -46,6 +56,11 @@ const OWN_KEYS: &[(&[Kind], &[&str])] = &[
     (&[Kind::Cmpp], &["version"]),
     (&[Kind::Sgip], &["node_id", "listen", "listen_account", "listen_password", "listen_from"]),
     (&[Kind::Smgp], &["product_id"]),
+    (CARRIERS, &["address", "heartbeat", "tls", "tls_name", "send_validity", "retry_codes", "carrier_signature"]),
+    (PROVIDERS, &["endpoint", "callback_secret"]),
+    (&[Kind::Aliyun], &["signing"]),
+    (&[Kind::Tencent], &["app_id", "region"]),
+    (&[Kind::Http], &["request", "sign", "answer", "callback"]),
 ];
 
 #[derive(Deserialize)]
@@ -53,8 +68,8 @@ const OWN_KEYS: &[(&[Kind], &[&str])] = &[
 pub(super) struct Section {
     name: Label,
     kind: Kind,
-    address: String,
-    account: String,
+    address: Option<String>,
+    account: Option<String>,
     password: Option<SecretString>,
     sender: Option<String>,
     connections: Option<usize>,
@@ -110,6 +125,16 @@ pub(super) struct Section {
     listen_account: Option<String>,
     listen_password: Option<SecretString>,
     listen_from: Option<Vec<Network>>,
+
+    endpoint: Option<String>,
+    callback_secret: Option<Secret>,
+    signing: Option<AliyunSigning>,
+    app_id: Option<String>,
+    region: Option<String>,
+    request: Option<description::Request>,
+    sign: Option<description::Sign>,
+    answer: Option<description::Answer>,
+    callback: Option<description::Callback>,
 }
 
 impl From<SettingsError> for Mistake {
@@ -118,14 +143,50 @@ impl From<SettingsError> for Mistake {
     }
 }
 
+fn required<T>(value: Option<T>, key: &str) -> Result<T, Mistake> {
+    value.ok_or_else(|| Mistake::new(key, "is missing"))
+}
+
+/// A carrier's channel, by which its login can be tried. A provider is tried through [`Provider`].
+pub(crate) type Login = Option<Arc<dyn CheckLogin>>;
+
 impl Section {
-    fn read(self, folder: &Path, source: String) -> Result<(ChannelSettings, Arc<dyn CheckLogin>), Mistake> {
+    /// Takes the keys that are one provider's own. `None` for a carrier.
+    fn take_provider(&mut self) -> Result<Option<ProviderKind>, Mistake> {
+        Ok(Some(match self.kind {
+            Kind::Smpp | Kind::Cmpp | Kind::Sgip | Kind::Smgp => return Ok(None),
+            Kind::Aliyun => ProviderKind::Aliyun(self.signing.unwrap_or_default()),
+            Kind::Tencent => {
+                ProviderKind::Tencent { app_id: required(self.app_id.take(), "app_id")?, region: self.region.take() }
+            }
+            Kind::Twilio => ProviderKind::Twilio,
+            Kind::Http => {
+                required(self.endpoint.as_ref(), "endpoint")?;
+                let (request, answer) =
+                    (required(self.request.take(), "request")?, required(self.answer.take(), "answer")?);
+                ProviderKind::Http(Box::new(Description {
+                    request,
+                    sign: self.sign.take(),
+                    answer,
+                    callback: self.callback.take(),
+                }))
+            }
+        }))
+    }
+
+    fn read(
+        mut self,
+        folder: &Path,
+        public_url: Option<&str>,
+        source: String,
+    ) -> Result<(ChannelSettings, Login), Mistake> {
         // The channel's own complaint would quote the address, password and all.
         require(
-            !self.address.contains('@'),
+            self.address.as_ref().is_none_or(|address| !address.contains('@')),
             "address",
             "use only a host and a port; the login goes in account and password",
         )?;
+        let provider = self.take_provider()?;
         let ca_file = self.ca_file.map(|path| folder.join(path));
         // A reload takes up a new certificate under the old file name.
         let source = source + &ca_file.as_ref().and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
@@ -133,10 +194,11 @@ impl Section {
         given!(self => receipts; settle);
         receipts.timeout = self.receipt_timeout.map_or(receipts.timeout, Into::into);
 
-        /// Adds the keys that every kind has to one kind's settings, and makes the channel.
+        /// Adds the keys that every carrier has to one kind's settings, and makes the channel.
         macro_rules! make {
             ($channel:ident, $own:ident) => {{
-                ($own.address, $own.account, $own.ca_file) = (self.address, self.account, ca_file);
+                $own.address = required(self.address, "address")?;
+                ($own.account, $own.ca_file) = (required(self.account, "account")?, ca_file);
                 given!(self => $own; password, sender, window, connect_timeout, heartbeat, response_timeout);
                 given!(self => $own; tls, tls_name, receipts, receipt_scope, send_validity, retry_codes);
                 let channel: Arc<dyn CheckLogin> = Arc::new($channel::new($own.clone())?);
@@ -148,17 +210,37 @@ impl Section {
                     response_timeout: $own.response_timeout,
                     ..ChannelSettings::new(self.name.0, channel.clone())
                 };
-                (settings, channel)
+                (settings, Some(channel))
             }};
         }
         let china = match (self.kind, self.version) {
-            (Kind::Smpp, _) => None,
+            (Kind::Smpp | Kind::Aliyun | Kind::Tencent | Kind::Twilio | Kind::Http, _) => None,
             (Kind::Cmpp, Some(Version::V2)) => Some(ChinaKind::Cmpp2),
             (Kind::Cmpp, Some(Version::V3) | None) => Some(ChinaKind::Cmpp3),
             (Kind::Sgip, _) => Some(ChinaKind::Sgip),
             (Kind::Smgp, _) => Some(ChinaKind::Smgp),
         };
-        let (mut settings, channel) = if let Some(mut china) = china.map(ChinaSettings::new) {
+        let (mut settings, channel) = if let Some(mut own) = provider.map(ProviderSettings::new) {
+            given!(self => own; endpoint, account, password, sender, window, connect_timeout, response_timeout, receipt_scope);
+            (own.name, own.public_url) = (self.name.0.to_string(), public_url.map(Into::into));
+            (own.ca_file, own.callback_secret) = (ca_file, self.callback_secret.map(Into::into));
+            let channel = Arc::new(ProviderChannel::new(own.clone())?);
+            let can_report = channel.can_poll() || channel.has_callbacks();
+            require(
+                can_report || self.receipts != Some(true),
+                "receipts",
+                "none can come; describe them in [channel.callback]",
+            )?;
+            let settings = ChannelSettings {
+                source: source.into(),
+                sender: (!own.sender.is_empty()).then(|| own.sender.into()),
+                window: own.window,
+                receipts: self.receipts.unwrap_or(can_report).then_some(receipts),
+                response_timeout: channel.longest_wait(),
+                ..ChannelSettings::new(self.name.0, channel)
+            };
+            (settings, None)
+        } else if let Some(mut china) = china.map(ChinaSettings::new) {
             given!(self => china; digest, sp_id, service_id, product_id, fee_type, fee_code, fee_payer, encoding);
             given!(self => china; node_id, listen_account, listen_password);
             china.listen = self.listen.map(Into::into);
@@ -207,9 +289,14 @@ fn require_own_keys(kind: Kind, is_given: impl Fn(&str) -> bool) -> Result<(), M
     Ok(())
 }
 
-type Channels = (Vec<ChannelSettings>, Vec<Arc<dyn CheckLogin>>);
+type Channels = (Vec<ChannelSettings>, Vec<Login>);
 
-pub(super) fn read_all(sections: Vec<Section>, folder: &Path, source: &Source) -> Result<Channels, Mistake> {
+pub(super) fn read_all(
+    sections: Vec<Section>,
+    folder: &Path,
+    public_url: Option<&str>,
+    source: &Source,
+) -> Result<Channels, Mistake> {
     require(
         !sections.is_empty(),
         "channel",
@@ -230,7 +317,7 @@ pub(super) fn read_all(sections: Vec<Section>, folder: &Path, source: &Source) -
             format!("{place}.listen"),
             "an earlier channel listens there; give each its own port",
         )?;
-        section.read(folder, source.of(&place)).map_err(|mistake| mistake.within(place))
+        section.read(folder, public_url, source.of(&place)).map_err(|mistake| mistake.within(place))
     };
     sections.into_iter().enumerate().map(read).collect()
 }

@@ -126,8 +126,9 @@ impl File {
         }
         let admin_token = self.admin.token.map(Into::into);
         engine.tenants = tenant::read_all(self.tenant, admin_token.as_ref())?;
+        let public_url = self.http.public_url.map(|url| url.0.trim_end_matches('/').to_owned());
         let channels;
-        (engine.channels, channels) = channel::read_all(self.channel, folder, source)?;
+        (engine.channels, channels) = channel::read_all(self.channel, folder, public_url.as_deref(), source)?;
         engine.segments = self.numbers.read(folder, engine.default_region)?.into();
         engine.routes = route::read_all(self.route, &engine)?;
         engine.source = ["default_region", "tenant", "channel", "route"].map(|place| source.of(place)).concat().into();
@@ -151,7 +152,7 @@ impl File {
         given!(self.log => log; level, format);
         Ok(Config {
             http,
-            public_url: self.http.public_url.map(|url| url.0.trim_end_matches('/').into()),
+            public_url,
             limits,
             admin,
             admin_token,

@@ -25,12 +25,10 @@ use crate::log::Log;
 use crate::store::Location;
 use anyhow::{Result, anyhow};
 use document::Document;
-use hongyan_channels::CheckLogin;
 use hongyan_doors::Limits;
 use hongyan_engine::Settings;
 use secrecy::SecretString;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) struct Config {
@@ -47,7 +45,7 @@ pub(crate) struct Config {
     /// Without its secret, which may have to be made once the store is locked.
     pub engine: Settings,
     /// In the order of `engine.channels`.
-    pub channels: Vec<Arc<dyn CheckLogin>>,
+    pub channels: Vec<channel::Login>,
     /// The settings that a reload cannot change, each with what the file says of it.
     pub fixed: Vec<(&'static str, String)>,
 }

@@ -79,7 +79,7 @@ For `hongyan send` and `hongyan trace`:
 {}"#,
         failing_numbers()
     );
-    narrate(welcome, texts);
+    narrate(welcome, texts, tell);
     gateway.run().await
 }
 
@@ -88,13 +88,21 @@ pub(crate) fn failing_numbers() -> String {
     format!("These numbers each go wrong in their own way:\n\n{rows}")
 }
 
+pub(crate) fn tell(Received { from, to, text, .. }: Received) -> String {
+    format!("Phone {to} received from {from}: {text}")
+}
+
 /// Prints `opening` and then each text that a phone gets, from a thread that nothing waits for.
-pub(crate) fn narrate(opening: String, mut texts: broadcast::Receiver<Received>) {
+pub(crate) fn narrate<T: Clone + Send + 'static>(
+    opening: String,
+    mut texts: broadcast::Receiver<T>,
+    tell: fn(T) -> String,
+) {
     std::thread::spawn(move || {
         let mut line = opening;
         while say(line).is_ok() {
             line = match texts.blocking_recv() {
-                Ok(Received { from, to, text, .. }) => harmless(&format!("Phone {to} received from {from}: {text}")),
+                Ok(text) => harmless(&tell(text)),
                 Err(RecvError::Lagged(missed)) => format!("({missed} more texts)"),
                 Err(RecvError::Closed) => return,
             };
