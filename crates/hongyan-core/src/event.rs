@@ -41,6 +41,7 @@ struct StatusData<'a> {
     class: Class,
     parts: u8,
     channel: Option<&'a Name>,
+    template: Option<&'a Name>,
     tag: Option<&'a Name>,
     reference: Option<&'a str>,
     metadata: Option<&'a RawValue>,
@@ -79,6 +80,7 @@ pub fn status_changed(record: &Record, change: &Entry) -> String {
         class: message.class,
         parts: record.parts(),
         channel: record.progress.last_attempt().map(|attempt| &attempt.channel),
+        template: message.template.as_ref(),
         tag: message.tag.as_ref(),
         reference: message.reference.as_deref(),
         metadata: message.metadata.as_deref().and_then(|json| serde_json::from_str(json).ok()),
@@ -125,7 +127,7 @@ mod tests {
         let error = json!({"code": "expired", "detail": Fault::Expired.detail(), "raw": null});
         let data = json!({
             "id": "msg_00000000000000ff", "version": 2, "to": "+8613800000001", "status": "expired",
-            "class": "transactional", "parts": 1, "channel": null, "tag": null, "reference": "a\"b",
+            "class": "transactional", "parts": 1, "channel": null, "template": null, "tag": null, "reference": "a\"b",
             "metadata": null, "error": error,
         });
         assert_eq!(event, json!({"type": "message.expired", "timestamp": "2027-01-16T08:00:00.000Z", "data": data}));

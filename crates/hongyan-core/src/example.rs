@@ -15,6 +15,8 @@ pub fn message(id: i64) -> Message {
         from: None,
         class: Class::Transactional,
         text: Text::Plain("Your parcel has left.".into()),
+        template: None,
+        params: None,
         parts: 1,
         tag: None,
         link_id: None,

@@ -28,6 +28,9 @@ pub struct Message {
     pub from: Option<Name>,
     pub class: Class,
     pub text: Text,
+    pub template: Option<Name>,
+    /// The template's values, as JSON. A code's are sealed with its text instead.
+    pub params: Option<String>,
     /// As counted on acceptance. Another channel may cut the text differently.
     pub parts: u8,
     pub tag: Option<Name>,

@@ -1,6 +1,7 @@
 //! Every HTTP error, as RFC 9457 has it. None repeats a message's text.
 
 use axum::response::{IntoResponse, Response};
+use hongyan_core::guard::Limit;
 use hongyan_engine::{Code, Refusal};
 use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
@@ -51,16 +52,18 @@ impl AnyCode {
             Http(InvalidHttp | InvalidJson) | Engine(InvalidRequest) => StatusCode::BAD_REQUEST,
             Http(Unauthorized) => StatusCode::UNAUTHORIZED,
             Http(AdminOff) | Engine(SenderNotAllowed | ClassNotAllowed | SignatureNotAllowed) => StatusCode::FORBIDDEN,
+            Engine(TemplateNotEnabled | CountryNotAllowed | CallbackRefused) => StatusCode::FORBIDDEN,
             Engine(NotFound) => StatusCode::NOT_FOUND,
             Http(MethodNotAllowed) => StatusCode::METHOD_NOT_ALLOWED,
             Http(RequestTimeout) => StatusCode::REQUEST_TIMEOUT,
             Engine(IdempotencyConflict | NotCancellable | NotReplayable) => StatusCode::CONFLICT,
             Engine(CursorExpired) => StatusCode::GONE,
             Http(BodyTooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
-            Http(InvalidConfiguration) | Engine(InvalidNumber | NoRoute | TooManyParts | InvalidCallbackUrl) => {
+            Http(InvalidConfiguration)
+            | Engine(InvalidNumber | NoRoute | TooManyParts | InvalidCallbackUrl | TemplateUnknown) => {
                 StatusCode::UNPROCESSABLE_ENTITY
             }
-            Engine(BacklogFull) => StatusCode::TOO_MANY_REQUESTS,
+            Engine(BacklogFull | RateLimited) => StatusCode::TOO_MANY_REQUESTS,
             Http(HeadersTooLarge) => StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
             Http(Overloaded) | Engine(Unavailable) => StatusCode::SERVICE_UNAVAILABLE,
         }
@@ -80,25 +83,40 @@ pub struct Problem {
     detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
+    /// The abuse limit that was reached: `number`, `client_ip`, `range`, `country` or `guesses`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    limit: Option<Limit>,
+    /// In seconds, as in the header Retry-After.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retry_after: Option<u32>,
 }
 
 impl Problem {
     pub(crate) fn new(code: impl Into<AnyCode>, detail: impl Into<String>) -> Self {
         let code = code.into();
         let title = code.status().canonical_reason().unwrap_or_default();
-        Self { title, status: code.status().as_u16(), code, detail: detail.into(), field: None }
+        Self {
+            title,
+            status: code.status().as_u16(),
+            code,
+            detail: detail.into(),
+            field: None,
+            limit: None,
+            retry_after: None,
+        }
     }
 
     pub fn invalid(field: &str, cause: impl std::fmt::Display) -> Self {
         Self { field: Some(field.into()), ..Self::new(Code::InvalidRequest, format!("{field}: {cause}")) }
     }
 
-    fn retry_after(&self) -> Option<u16> {
-        match self.code.status() {
+    fn retry_after(&self) -> Option<u32> {
+        self.retry_after.or(match self.code.status() {
             StatusCode::TOO_MANY_REQUESTS => Some(10),
             StatusCode::SERVICE_UNAVAILABLE => Some(1),
             _ => None,
-        }
+        })
     }
 
     fn json(&self) -> String {
@@ -118,7 +136,8 @@ impl Problem {
 
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
-        Self { field: refusal.field.map(Into::into), ..Self::new(refusal.code, refusal.detail) }
+        let Refusal { code, field, detail, limit, retry_after } = refusal;
+        Self { field: field.map(Into::into), limit, retry_after, ..Self::new(code, detail) }
     }
 }
 

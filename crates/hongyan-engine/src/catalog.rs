@@ -1,10 +1,12 @@
-//! The store's documents, as every node holds them in memory, and the operator's overrides among them.
+//! The store's documents, as every node holds them in memory: overrides, templates and approvals.
 
-use hongyan_core::Time;
+use crate::plan::Bound;
+use hongyan_core::template::{Mapping, Review, Template};
+use hongyan_core::{Name, Time};
 use hongyan_store::Document;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 #[derive(Clone, Default)]
@@ -12,6 +14,35 @@ pub(crate) struct Catalog {
     /// Of the last document that was read from the store.
     pub revision: i64,
     bodies: BTreeMap<Arc<str>, Arc<str>>,
+    /// By tenant and name.
+    templates: Shelves<Template>,
+    /// By channel and the provider's id.
+    approvals: Shelves<Standing>,
+}
+
+/// Read once, since messages need them. Copies of the catalog share what has not changed.
+type Shelves<T> = BTreeMap<Name, Arc<BTreeMap<Name, Arc<T>>>>;
+
+fn shelve<T: DeserializeOwned>(shelves: &mut Shelves<T>, owner: &str, name: &str, body: Option<&str>) {
+    let shelf = Arc::make_mut(shelves.entry(owner.into()).or_default());
+    match body.and_then(|body| serde_json::from_str(body).ok()) {
+        Some(item) => shelf.insert(name.into(), Arc::new(item)),
+        None => shelf.remove(name),
+    };
+}
+
+/// A template's standing with one provider.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standing {
+    pub review: Review,
+    pub reason: Option<String>,
+    /// When the gateway learnt of it.
+    pub since: Time,
+}
+
+/// Each channel with each id that a template among these documents has there.
+pub fn provider_ids(documents: &[Document]) -> BTreeSet<(Name, String)> {
+    Catalog::default().with(documents.iter(), 0).provider_ids()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,7 +54,7 @@ pub struct Trace {
 
 /// Each is a document of its own, so that two changes never overwrite each other.
 #[derive(Clone, Copy)]
-pub(crate) enum Override<'a> {
+pub(crate) enum Entry<'a> {
     Pause {
         channel: &'a str,
     },
@@ -35,14 +66,24 @@ pub(crate) enum Override<'a> {
     Trace {
         channel: &'a str,
     },
+    Template {
+        tenant: &'a str,
+        name: &'a str,
+    },
+    Approval {
+        channel: &'a str,
+        id: &'a str,
+    },
 }
 
-impl Override<'_> {
+impl Entry<'_> {
     fn name(self) -> String {
         match self {
             Self::Pause { channel } => format!("pause/{channel}"),
             Self::Weight { channel, route } => format!("weight/{channel}/{}", route.unwrap_or_default()),
             Self::Trace { channel } => format!("trace/{channel}"),
+            Self::Template { tenant, name } => format!("template/{tenant}/{name}"),
+            Self::Approval { channel, id } => format!("approval/{channel}/{id}"),
         }
     }
 
@@ -53,21 +94,69 @@ impl Override<'_> {
 
 impl Catalog {
     pub(crate) fn with<'a>(&self, documents: impl Iterator<Item = &'a Document>, revision: i64) -> Self {
-        let mut bodies = self.bodies.clone();
+        let mut next = Self { revision, ..self.clone() };
         for Document { name, body } in documents {
-            match body {
-                Some(body) => bodies.insert(name.as_str().into(), body.as_str().into()),
-                None => bodies.remove(name.as_str()),
-            };
+            let mut path = name.splitn(3, '/');
+            match ([(); 3].map(|()| path.next().unwrap_or_default()), body.as_deref()) {
+                (["template", tenant, name], body) => shelve(&mut next.templates, tenant, name, body),
+                (["approval", channel, id], body) => shelve(&mut next.approvals, channel, id, body),
+                (_, Some(body)) => drop(next.bodies.insert(name.as_str().into(), body.into())),
+                (_, None) => drop(next.bodies.remove(name.as_str())),
+            }
         }
-        Self { revision, bodies }
+        next
     }
 
-    pub(crate) fn get<T: DeserializeOwned>(&self, which: Override) -> Option<T> {
+    pub(crate) fn template(&self, tenant: &str, name: &str) -> Option<&Template> {
+        self.templates.get(tenant)?.get(name).map(Arc::as_ref)
+    }
+
+    pub(crate) fn templates(&self, tenant: &str) -> impl Iterator<Item = (&Name, &Template)> {
+        self.templates
+            .get(tenant)
+            .into_iter()
+            .flat_map(|shelf| shelf.iter())
+            .map(|(name, template)| (name, &**template))
+    }
+
+    pub(crate) fn provider_ids(&self) -> BTreeSet<(Name, String)> {
+        let mappings =
+            self.templates.values().flat_map(|shelf| shelf.values()).flat_map(|template| &template.providers);
+        mappings.map(|(channel, mapping)| (channel.clone(), mapping.id.clone())).collect()
+    }
+
+    pub(crate) fn standing(&self, channel: &str, id: &str) -> Option<&Standing> {
+        self.approvals.get(channel)?.get(id).map(Arc::as_ref)
+    }
+
+    /// Each channel with each id of which a standing is known.
+    pub(crate) fn approvals(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.approvals.iter().flat_map(|(channel, shelf)| shelf.keys().map(|id| (channel.as_str(), id.as_str())))
+    }
+
+    /// Unless the provider is known not to have approved it. One that cannot be asked is tried.
+    pub(crate) fn usable(&self, channel: &str, tenant: &str, template: &str) -> Option<(&Template, &Mapping)> {
+        let template = self.template(tenant, template)?;
+        let mapping = template.providers.get(channel)?;
+        self.standing(channel, &mapping.id)
+            .is_none_or(|it| it.review == Review::Approved)
+            .then_some((template, mapping))
+    }
+
+    /// `template` is empty for free text.
+    pub(crate) fn can_carry(&self, channel: &Bound, tenant: &str, template: &str) -> bool {
+        !channel.needs_template || self.usable(&channel.settings.name, tenant, template).is_some()
+    }
+
+    pub(crate) fn approved_at(&self, channel: &str, tenant: &str, template: &str) -> Option<Time> {
+        Some(self.standing(channel, &self.usable(channel, tenant, template)?.1.id)?.since)
+    }
+
+    pub(crate) fn get<T: DeserializeOwned>(&self, which: Entry) -> Option<T> {
         serde_json::from_str(self.bodies.get(which.name().as_str())?).ok()
     }
 
     pub(crate) fn weight(&self, channel: &str, route: &str) -> Option<u32> {
-        [Some(route), None].into_iter().find_map(|route| self.get(Override::Weight { channel, route }))
+        [Some(route), None].into_iter().find_map(|route| self.get(Entry::Weight { channel, route }))
     }
 }

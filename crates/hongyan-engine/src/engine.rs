@@ -63,6 +63,13 @@ impl Engine {
                 Signal::Documents => listener.tell(SlotNews::Work),
                 Signal::Cluster => listener.ring_keeper(),
             }));
+            let watched = desk.clone();
+            tokio::spawn(async move {
+                tokio::select! {
+                    () = crate::approvals::watch(&watched) => {}
+                    () = watched.ended() => {}
+                }
+            });
             let stop = watch::Sender::new(None);
             let keeper =
                 tokio::spawn(Keeper::new(store.clone(), desk.clone(), metrics.clone(), stop.subscribe()).run());
@@ -118,8 +125,9 @@ impl Engine {
 
     /// Returns once the message is on disk.
     pub async fn send(&self, tenant: &Tenant, request: Request) -> Result<Accepted, Refusal> {
-        let message = Intake { plan: &self.desk.plan(), tenant }.check(request, now())?.into();
-        self.desk.accept(Messages::from_buf([message])).await?.remove(0)
+        let entrant =
+            Intake { plan: &self.desk.plan(), catalog: &self.desk.catalog(), tenant }.check(request, now())?;
+        self.desk.accept(Messages::from_buf([entrant])).await?.remove(0)
     }
 
     /// One answer for each request. A request that the door has refused already keeps its place.
@@ -135,11 +143,10 @@ impl Engine {
                 format!("must hold from 1 to {}", limits::BATCH),
             ));
         }
-        let plan = self.desk.plan();
-        let (intake, now, mut messages) = (Intake { plan: &plan, tenant }, now(), Messages::new());
-        let check = |request: Result<Request, Refusal>| {
-            intake.check(request?, now).map(|message| messages.push(message.into()))
-        };
+        let (plan, catalog) = (self.desk.plan(), self.desk.catalog());
+        let (intake, now, mut messages) = (Intake { plan: &plan, catalog: &catalog, tenant }, now(), Messages::new());
+        let check =
+            |request: Result<Request, Refusal>| intake.check(request?, now).map(|entrant| messages.push(entrant));
         let checked: Vec<_> = requests.into_iter().map(check).collect();
         let mut decisions =
             if messages.is_empty() { Decisions::new() } else { self.desk.accept(messages).await? }.into_iter();
@@ -162,7 +169,8 @@ impl Engine {
         let Some(tenant) = plan.tenant(&message.tenant) else {
             return Err(Refusal::new(Code::NotReplayable, "the message's tenant is no longer configured"));
         };
-        let amended = Intake { plan: &plan, tenant }.amend(Message::clone(&message), amendment)?;
+        let amended =
+            Intake { plan: &plan, catalog: &self.desk.catalog(), tenant }.amend(Message::clone(&message), amendment)?;
         let action = Action::Replay((amended != *message).then(|| amended.into()));
         self.desk.change(Change { id, tenant: scope.tenant(), action }).await
     }

@@ -39,6 +39,8 @@ pub struct ChannelHealth {
     pub trust: BTreeMap<Name, u8>,
     /// For each network, the share of this node's recent messages that was delivered in time.
     pub delivered: BTreeMap<Name, f64>,
+    /// The same for verification codes that were entered in time.
+    pub entered: BTreeMap<Name, f64>,
     /// Why a link is down.
     pub error: Option<Name>,
     /// A setting that would mend what the gateway has noticed.

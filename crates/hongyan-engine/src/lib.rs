@@ -3,6 +3,7 @@
 //! One thread, the [`ledger`], makes every change to the store. Doors, the workers of links and
 //! the senders of webhooks hand it their news, and act on what it has committed.
 
+mod approvals;
 mod catalog;
 mod engine;
 mod health;
@@ -14,16 +15,20 @@ mod operator;
 mod plan;
 mod queries;
 mod refusal;
+mod reports;
 mod roles;
 mod router;
 mod secret;
 mod settings;
+mod templates;
+mod verifications;
 mod webhook;
 mod worker;
 
-pub use catalog::Trace;
+pub use catalog::{Standing, Trace, provider_ids};
 pub use engine::{Engine, Scope};
 pub use health::{BacklogHealth, ChannelHealth, Health, NodeHealth, StoreHealth};
+pub use hongyan_channels::Callback;
 pub use hongyan_core::cluster::ChannelState;
 pub use hongyan_store::{DeadEvent, Event, Page, Search, Unmatched};
 pub use intake::{Accepted, Amendment, Request, limits};
@@ -32,6 +37,8 @@ pub use refusal::{Code, Refusal};
 pub use roles::{Roles, RolesError};
 pub use secret::secret_check;
 pub use settings::{ChannelSettings, Posted, Settings, Tenant};
+pub use templates::Registered;
+pub use verifications::{Language, Verification};
 pub use webhook::{WebhookKey, WebhookKeyError};
 
 fn now() -> hongyan_core::Time {

@@ -1,9 +1,10 @@
-//! What `/metrics` shows. Every label's values come from the configuration or from a fixed list.
+//! What `/metrics` shows. Every label's values come from the configuration or from a short list.
 
 use crate::{ChannelState, Health};
+use foldhash::HashMap;
 use hongyan_core::progress::{Attempt, Verdict};
 use hongyan_core::traffic::ReceiptState;
-use hongyan_core::{Class, Status};
+use hongyan_core::{Class, Name, Status};
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -22,6 +23,7 @@ const SECONDS: [f64; 13] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 
 pub(crate) struct Metrics {
     registry: Registry,
     sends: Family<Labels, Counter>,
+    codes: Family<Labels, Counter>,
     durations: Family<Labels, Histogram, fn() -> Histogram>,
     /// These four are indexed by their enum, or by success, to spare the hot path a look-up.
     accepted: Vec<Counter>,
@@ -35,10 +37,11 @@ pub(crate) struct Metrics {
 }
 
 /// One channel's series.
-#[derive(Clone)]
 pub(crate) struct ChannelMetrics {
-    success: Counter,
-    error: Counter,
+    name: Name,
+    sends: Family<Labels, Counter>,
+    /// Errors and successes by template. The empty name is for free text.
+    by_template: HashMap<Name, [Counter; 2]>,
     duration: Histogram,
     round_trips: RoundTrips,
 }
@@ -46,14 +49,25 @@ pub(crate) struct ChannelMetrics {
 /// The milliseconds of a channel's latest answers.
 type RoundTrips = Arc<Mutex<VecDeque<u32>>>;
 const ROUND_TRIPS: usize = 1000;
+/// On each channel. Tenants name templates, and must not grow the series without end.
+const MOST_TEMPLATES: usize = 200;
 
 impl ChannelMetrics {
-    pub(crate) fn attempted(&self, attempt: &Attempt, verdict: Verdict) {
-        match verdict {
-            Verdict::Unsent => return,
-            Verdict::Accepted => self.success.inc(),
-            _ => self.error.inc(),
-        };
+    fn sends(&mut self, template: &str) -> &[Counter; 2] {
+        let is_listed = self.by_template.len() < MOST_TEMPLATES || self.by_template.contains_key(template);
+        self.by_template.entry(if is_listed { template } else { "(other)" }.into()).or_insert_with_key(|template| {
+            let labels = |status: &str| {
+                vec![("channel", self.name.to_string()), ("status", status.into()), ("template", template.to_string())]
+            };
+            ["error", "success"].map(|status| self.sends.get_or_create_owned(&labels(status)))
+        })
+    }
+
+    pub(crate) fn attempted(&mut self, attempt: &Attempt, verdict: Verdict, template: Option<&Name>) {
+        if verdict == Verdict::Unsent {
+            return;
+        }
+        self.sends(template.map_or("", Name::as_str))[usize::from(verdict == Verdict::Accepted)].inc();
         let slowest = attempt.parts.iter().map(|part| part.millis).max().unwrap_or(0);
         self.duration.observe(f64::from(slowest) / 1000.0);
         let mut round_trips = self.round_trips.lock();
@@ -76,6 +90,7 @@ impl Metrics {
         let receipt_states = ["pending", "delivered", "undelivered", "unknown"];
         let mut metrics = Self {
             sends: Family::default(),
+            codes: Family::default(),
             durations: Family::new_with_constructor(|| Histogram::new(SECONDS)),
             accepted: counters(&mut registry, "sms_accepted", "Messages accepted", "class", Class::WORDS),
             ended: counters(&mut registry, "sms_final", "Final statuses reached", "status", Status::WORDS),
@@ -90,6 +105,7 @@ impl Metrics {
         let registry = &mut metrics.registry;
         registry.register("sms_send", "Attempts", metrics.sends.clone());
         registry.register("sms_send_duration_seconds", "From writing a part to its answer", metrics.durations.clone());
+        registry.register("sms_codes", "Verification codes sent and entered", metrics.codes.clone());
         registry.register("sms_inbound", "Texts from phones", metrics.inbound.clone());
         registry.register("sms_workers_replaced", "Workers that hung or crashed", metrics.replaced_workers.clone());
         registry.register("sms_commit_duration_seconds", "Transactions of the store", metrics.commits.clone());
@@ -100,20 +116,21 @@ impl Metrics {
     }
 
     pub(crate) fn channel(&self, name: &str) -> ChannelMetrics {
-        let sends = |status: &str| {
-            self.sends.get_or_create_owned(&vec![
-                ("channel", name.into()),
-                ("status", status.into()),
-                ("template", String::new()),
-            ])
-        };
-        let duration = self.durations.get_or_create_owned(&vec![("channel", name.into())]);
-        ChannelMetrics {
-            success: sends("success"),
-            error: sends("error"),
-            duration,
+        let mut metrics = ChannelMetrics {
+            name: name.into(),
+            sends: self.sends.clone(),
+            by_template: HashMap::default(),
+            duration: self.durations.get_or_create_owned(&vec![("channel", name.into())]),
             round_trips: self.round_trips.lock().entry(name.into()).or_default().clone(),
-        }
+        };
+        metrics.sends("");
+        metrics
+    }
+
+    pub(crate) fn code(&self, channel: &str, network: &str, status: &str) {
+        self.codes
+            .get_or_create(&vec![("channel", channel.into()), ("carrier", network.into()), ("status", status.into())])
+            .inc();
     }
 
     pub(crate) fn accepted(&self, class: Class) {
@@ -133,7 +150,7 @@ impl Metrics {
     }
 
     fn by_channel(&self, health: &Health) -> Registry {
-        let (mut registry, [round_trip, delivered, trust]) = (Registry::default(), <[Gauges; 3]>::default());
+        let (mut registry, [round_trip, delivered, entered, trust]) = (Registry::default(), <[Gauges; 4]>::default());
         for channel in &health.channels {
             let set = |gauges: &Gauges, label, value: &str, level| {
                 gauges.get_or_create(&vec![("channel", channel.name.to_string()), (label, value.into())]).set(level);
@@ -155,6 +172,7 @@ impl Metrics {
                 );
             }
             channel.delivered.iter().for_each(|(network, share)| set(&delivered, "carrier", network, *share));
+            channel.entered.iter().for_each(|(network, share)| set(&entered, "carrier", network, *share));
             channel
                 .trust
                 .iter()
@@ -162,6 +180,7 @@ impl Metrics {
         }
         registry.register("sms_round_trip_seconds", "Over the last thousand answers", round_trip);
         registry.register("sms_delivery_ratio", "Recent messages that were delivered in time", delivered);
+        registry.register("sms_entry_ratio", "Recent verification codes that were entered in time", entered);
         registry.register("sms_channel_share_ratio", "What a channel that delivers poorly gets of its share", trust);
         registry
     }

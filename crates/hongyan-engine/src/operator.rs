@@ -1,7 +1,7 @@
 //! What an operator can do to channels while they run, and the question of where a message would go.
 
-use crate::catalog::{Override, Trace};
-use crate::intake::Intake;
+use crate::catalog::{Entry, Trace};
+use crate::intake::{Entrant, Intake};
 use crate::router::routes_in_force;
 use crate::{Code, Engine, Refusal, Request, Tenant, now};
 use hongyan_core::cluster::ChannelState;
@@ -20,6 +20,7 @@ pub struct Preview {
     pub carrier: Option<Name>,
     /// With its signature.
     pub text: String,
+    pub template: Option<Name>,
     pub route: Name,
     /// The routes before it, each with the condition that the message does not meet.
     pub passed_over: Vec<(Name, &'static str)>,
@@ -39,19 +40,14 @@ pub struct TraceLine {
 }
 
 impl Engine {
-    async fn set(
-        &self,
-        channel: &str,
-        which: Override<'_>,
-        value: Option<impl serde::Serialize>,
-    ) -> Result<(), Refusal> {
+    async fn set(&self, channel: &str, which: Entry<'_>, value: Option<impl serde::Serialize>) -> Result<(), Refusal> {
         self.desk.plan().channel(channel).ok_or_else(Refusal::no_such_channel)?;
-        self.desk.put(which.set_to(value)).await
+        self.desk.put(vec![which.set_to(value)]).await
     }
 
     /// A paused channel is given nothing new. Its links stay up for receipts and inbound texts.
     pub async fn pause(&self, channel: &str, is_paused: bool) -> Result<(), Refusal> {
-        self.set(channel, Override::Pause { channel }, is_paused.then_some(true)).await?;
+        self.set(channel, Entry::Pause { channel }, is_paused.then_some(true)).await?;
         tracing::info!(channel, "the operator {} the channel", if is_paused { "paused" } else { "resumed" });
         Ok(())
     }
@@ -73,7 +69,7 @@ impl Engine {
         if weight > Some(HIGHEST_WEIGHT) {
             return Err(Refusal::of_field(Code::InvalidRequest, "weight", format!("is over {HIGHEST_WEIGHT}")));
         }
-        self.set(channel, Override::Weight { channel, route }, weight).await?;
+        self.set(channel, Entry::Weight { channel, route }, weight).await?;
         tracing::info!(channel, route, weight, "the operator changed a weight");
         Ok(())
     }
@@ -87,7 +83,7 @@ impl Engine {
         if time > LONGEST_TRACE {
             return Err(Refusal::of_field(Code::InvalidRequest, "for", "may be an hour at most"));
         }
-        self.set(channel, Override::Trace { channel }, (!time.is_zero()).then(|| Trace { until: now() + time, link }))
+        self.set(channel, Entry::Trace { channel }, (!time.is_zero()).then(|| Trace { until: now() + time, link }))
             .await
     }
 
@@ -103,7 +99,7 @@ impl Engine {
             .iter()
             .cloned()
             .collect();
-        Ok((self.desk.catalog().get(Override::Trace { channel }).filter(|trace: &Trace| trace.until > now()), lines))
+        Ok((self.desk.catalog().get(Entry::Trace { channel }).filter(|trace: &Trace| trace.until > now()), lines))
     }
 
     /// With the weights that are in force.
@@ -113,21 +109,30 @@ impl Engine {
 
     /// Checks the request as [`send`](Self::send) would, and stores nothing.
     pub fn preview(&self, tenant: &Tenant, request: Request) -> Result<Preview, Refusal> {
-        let (plan, health) = (self.desk.plan(), self.health());
-        let message = Intake { plan: &plan, tenant }.check(request, now())?;
+        let (plan, catalog, health) = (self.desk.plan(), self.desk.catalog(), self.health());
+        let Entrant { message, guarded } = Intake { plan: &plan, catalog: &catalog, tenant }.check(request, now())?;
+        guarded.map_or(Ok(()), |guarded| guarded.check_country())?;
         let (place, segments) = (plan.route_of(&message)?, &plan.settings.segments);
-        let route = routes_in_force(&plan, &self.desk.catalog()).swap_remove(place).route;
+        let route = routes_in_force(&plan, &catalog).swap_remove(place).route;
         let network = plan.network(message.to);
-        let ranking =
-            route.rank(&Way::default(), |name| match health.channels.iter().find(|channel| channel.name == *name) {
-                Some(it) => {
-                    Fitness { state: it.state, is_paused: it.paused, is_poor: it.trust.get(&network) == Some(&0) }
-                }
-                None => Fitness { state: ChannelState::Connecting, is_paused: false, is_poor: false },
-            });
-        let best = ranking.iter().find(|ranked| ranked.1 == Role::Serves).or(ranking.first());
+        let template = message.template.as_deref().unwrap_or_default();
+        let ranking = route.rank(&Way::default(), |name| {
+            let known = health.channels.iter().find(|channel| channel.name == *name);
+            Fitness {
+                state: known.map_or(ChannelState::Connecting, |it| it.state),
+                is_paused: known.is_some_and(|it| it.paused),
+                is_unable: plan
+                    .channel(name)
+                    .is_some_and(|channel| !catalog.can_carry(channel, &tenant.name, template)),
+                is_poor: known.is_some_and(|it| it.trust.get(&network) == Some(&0)),
+            }
+        });
+        let best = ranking
+            .iter()
+            .find(|ranked| ranked.1 == Role::Serves)
+            .or_else(|| ranking.iter().find(|ranked| ranked.1 != Role::NoTemplate));
         let channel = best.and_then(|(name, _)| plan.channel(name)).ok_or_else(Refusal::no_such_channel)?;
-        let text = plan.secret.open(&message.text).unwrap_or_default().into_owned();
+        let text = plan.content(&message).map(|content| content.text.into_owned()).unwrap_or_default();
         let encoded = channel.encode(message.to, &text);
         let weight =
             |name: &Name| route.channels.iter().find(|(weighted, _)| weighted == name).map(|(_, weight)| *weight);
@@ -136,6 +141,7 @@ impl Engine {
             to: message.to,
             carrier: segments.carrier(message.to).cloned(),
             text,
+            template: message.template.clone(),
             route: route.name.clone(),
             passed_over: plan.routes[..place].iter().filter_map(unmet).collect(),
             channel: channel.settings.name.clone(),

@@ -1,5 +1,6 @@
 //! The settings in the shape in which the hot path asks for them.
 
+use crate::reports::Polling;
 use crate::secret::Secret;
 use crate::{ChannelSettings, Code, Refusal, Settings, Tenant, TraceLine, WebhookKey};
 use aws_lc_rs::digest::{SHA256, digest};
@@ -20,6 +21,8 @@ pub(crate) struct Bound {
     pub settings: ChannelSettings,
     pub account: Name,
     pub format: TextFormat,
+    pub needs_template: bool,
+    pub polling: Polling,
     /// The latest lines of this node's links, oldest first.
     pub trace: Mutex<VecDeque<TraceLine>>,
 }
@@ -27,7 +30,15 @@ pub(crate) struct Bound {
 impl Bound {
     fn new(settings: &ChannelSettings) -> Self {
         let (account, format) = (settings.channel.account(), settings.channel.text_format());
-        Self { settings: settings.clone(), account, format, trace: Mutex::default() }
+        let needs_template = settings.channel.provider().is_some_and(|provider| !provider.takes_free_text());
+        Self {
+            settings: settings.clone(),
+            account,
+            format,
+            needs_template,
+            polling: Polling::default(),
+            trace: Mutex::default(),
+        }
     }
 
     fn carrier_signature(&self, to: Number) -> Option<&str> {
@@ -120,7 +131,8 @@ impl Plan {
     pub(crate) fn route_of(&self, message: &Message) -> Result<usize, Refusal> {
         let found =
             self.routes.iter().position(|route| route.conditions.unmet(message, &self.settings.segments).is_none());
-        found.ok_or_else(|| Refusal::new(Code::NoRoute, "no route matches this number, class, tenant and tag"))
+        found
+            .ok_or_else(|| Refusal::new(Code::NoRoute, "no route matches this number, class, tenant, tag and template"))
     }
 
     /// What delivery is judged by: the number's carrier, or else its country.
@@ -134,6 +146,12 @@ impl Plan {
 
     pub(crate) fn tenant(&self, name: &str) -> Option<&Arc<Tenant>> {
         self.tenants.get(name).map(|(tenant, _)| tenant)
+    }
+
+    /// A tenant with a signature may use no other, and one without may use none that is another's.
+    pub(crate) fn may_sign(&self, tenant: &Tenant, name: &str) -> bool {
+        let is_theirs = |tenant: &Tenant| tenant.signature.as_deref() == Some(name);
+        is_theirs(tenant) || (tenant.signature.is_none() && !self.settings.tenants.iter().any(is_theirs))
     }
 
     pub(crate) fn webhook_key(&self, tenant: &str) -> Option<&WebhookKey> {

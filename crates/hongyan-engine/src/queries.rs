@@ -1,7 +1,8 @@
 //! Reading, on connections of its own so that it never holds up a commit.
 
 use crate::{Code, Engine, Refusal, Scope, Tenant};
-use hongyan_core::{MessageId, Record};
+use hongyan_core::guard::Limit;
+use hongyan_core::{MessageId, Number, Record, Time};
 use hongyan_store::{DeadEvent, Event, EventPage, Page, Reader, Search, Store, Unmatched};
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -50,6 +51,18 @@ impl Engine {
     pub async fn search(&self, scope: Scope<'_>, mut search: Search) -> Result<Page<Record>, Refusal> {
         search.tenant = scope.tenant().or(search.tenant);
         self.readers.read(move |reader| reader.search(&search)).await
+    }
+
+    /// The latest codes to a number that the abuse limits refused, oldest first.
+    pub async fn refusals(&self, tenant: &Tenant, to: Number) -> Result<Vec<(Time, Limit)>, Refusal> {
+        let key = self.desk.plan().number_key(&tenant.name, to);
+        Ok(self
+            .readers
+            .read(move |reader| reader.guard(key))
+            .await?
+            .unwrap_or_default()
+            .refusals(crate::now())
+            .collect())
     }
 
     /// Oldest first, each with its cursor.

@@ -1,5 +1,6 @@
 //! Why a request was not carried out. Each door puts it in its own protocol's words.
 
+use hongyan_core::guard::Limit;
 use serde::Serialize;
 use std::fmt::Display;
 
@@ -15,6 +16,11 @@ pub enum Code {
     ClassNotAllowed,
     SignatureNotAllowed,
     NoRoute,
+    TemplateUnknown,
+    TemplateNotEnabled,
+    CountryNotAllowed,
+    RateLimited,
+    CallbackRefused,
     IdempotencyConflict,
     NotFound,
     NotCancellable,
@@ -33,15 +39,19 @@ pub struct Refusal {
     pub field: Option<&'static str>,
     /// Begins with the field's name, if there is one. Never repeats a text.
     pub detail: String,
+    /// The abuse limit that was reached.
+    pub limit: Option<Limit>,
+    /// In seconds.
+    pub retry_after: Option<u32>,
 }
 
 impl Refusal {
     pub fn new(code: Code, detail: impl Display) -> Self {
-        Self { code, field: None, detail: detail.to_string() }
+        Self { code, field: None, detail: detail.to_string(), limit: None, retry_after: None }
     }
 
     pub fn of_field(code: Code, field: &'static str, cause: impl Display) -> Self {
-        Self { code, field: Some(field), detail: format!("{field}: {cause}") }
+        Self { field: Some(field), ..Self::new(code, format_args!("{field}: {cause}")) }
     }
 
     pub(crate) fn no_such_message() -> Self {

@@ -11,6 +11,8 @@ pub(crate) struct InForce {
     /// With no more than the route and its revision.
     pub way: Way,
     pub way_name: Name,
+    /// One of its channels takes only templates, so each template has lanes of its own.
+    pub minds_templates: bool,
 }
 
 /// In the order of the plan's routes.
@@ -30,9 +32,11 @@ pub(crate) fn routes_in_force(plan: &Plan, catalog: &Catalog) -> Vec<InForce> {
             .filter(|_| route.has_choice())
             .map(|(name, weight)| format!("{name}={weight} "))
             .collect();
-        let revision = stable_hash(&[&chosen_by.to_le_bytes(), shares.as_bytes()]) & 0xff_ffff;
+        let minds_templates = route.channel_names().any(|name| plan.channel(name).is_some_and(|it| it.needs_template));
+        let revision =
+            stable_hash(&[&chosen_by.to_le_bytes(), shares.as_bytes(), &[minds_templates.into()]]) & 0xff_ffff;
         let way = Way { route: route.name.clone(), revision: format!("{revision:x}").into(), ..Way::default() };
-        InForce { route, way_name: way.to_name(), way }
+        InForce { route, way_name: way.to_name(), way, minds_templates }
     };
     plan.routes.iter().map(in_force).collect()
 }

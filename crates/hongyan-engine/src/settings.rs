@@ -2,6 +2,7 @@
 
 use crate::{Roles, WebhookKey};
 use hongyan_channels::Channel;
+use hongyan_core::guard::OtpLimits;
 use hongyan_core::number::Region;
 use hongyan_core::policy::{ClassPolicy, WebhookPolicy};
 use hongyan_core::progress::{Receipts, Settle};
@@ -78,6 +79,9 @@ pub struct Tenant {
     pub events: Posted,
     /// Waiting messages of each class.
     pub backlog_limit: u64,
+    pub otp_limits: OtpLimits,
+    /// Absent: the default region. Empty: all.
+    pub otp_countries: Option<Vec<Region>>,
 }
 
 impl Tenant {
@@ -94,6 +98,8 @@ impl Tenant {
             callback_networks: Vec::new(),
             events: Posted::Final,
             backlog_limit: 20_000_000,
+            otp_limits: OtpLimits::default(),
+            otp_countries: None,
         }
     }
 }
@@ -130,10 +136,12 @@ pub struct ChannelSettings {
     pub resend_codes: Vec<Name>,
     /// Words of a receipt that are not held against the channel.
     pub recipient_codes: Vec<Name>,
+    /// For so long after a template's approval, a refusal of it is retried.
+    pub approval_delay: Duration,
 }
 
 impl ChannelSettings {
-    pub const RECEIPTS: Receipts = Receipts { settle: Settle::All, timeout: DAY.saturating_mul(3) };
+    pub const RECEIPTS: Receipts = Receipts { settle: Settle::All, timeout: DAY.saturating_mul(3), poll_after: None };
 
     /// The defaults.
     pub fn new(name: Name, channel: Arc<dyn Channel>) -> Self {
@@ -151,6 +159,7 @@ impl ChannelSettings {
             rate: None,
             receipts: Some(Self::RECEIPTS),
             response_timeout: MINUTE,
+            approval_delay: 15 * MINUTE,
         }
     }
 }

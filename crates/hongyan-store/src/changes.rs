@@ -2,6 +2,7 @@
 
 use crate::{Key, Tallies};
 use hongyan_core::callback::Endpoint;
+use hongyan_core::guard::Guard;
 use hongyan_core::inbound::{Assembly, Inbound};
 use hongyan_core::progress::{Cause, Stage, Term};
 use hongyan_core::traffic::Receipt;
@@ -25,6 +26,8 @@ pub struct Changes {
     pub inbound: Vec<Received>,
     pub unmatched: Vec<Unmatched>,
     pub documents: Vec<Document>,
+    /// In order of key.
+    pub guards: Vec<GuardChange>,
     /// Leases that end. What is still claimed under them becomes an [orphan](crate::Writer::orphans).
     pub released: Vec<Term>,
     /// Write something of the size of a busy commit, to learn whether the store has recovered.
@@ -135,6 +138,14 @@ pub struct PostChange {
     pub after: Option<PostState>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GuardChange {
+    pub key: i64,
+    pub guard: Guard,
+    /// This transaction looked for it and found none.
+    pub is_new: bool,
+}
+
 /// A small piece of data that every node holds in memory, such as an operator's override.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Document {
@@ -203,11 +214,20 @@ impl Changes {
             inbound,
             unmatched,
             documents,
+            guards,
             released,
             probe,
         } = self;
         let count = messages.len() + set_aside.len() + events.len() + posts.len();
-        count + unparked.len() + parked.len() + inbound.len() + unmatched.len() + documents.len() + released.len() == 0
+        count
+            + unparked.len()
+            + parked.len()
+            + inbound.len()
+            + unmatched.len()
+            + documents.len()
+            + guards.len()
+            + released.len()
+            == 0
             && !probe
     }
 

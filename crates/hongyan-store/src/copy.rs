@@ -6,8 +6,8 @@ use crate::{Error, Postgres, Result, Sqlite};
 use std::fmt;
 
 /// The tables whose rows must be as many afterwards. Both back ends have them under these names.
-pub(crate) const TABLES: [&str; 9] =
-    ["messages", "codes", "queue", "events", "outbox", "inbound", "unmatched", "parked", "documents"];
+pub(crate) const TABLES: [&str; 10] =
+    ["messages", "codes", "queue", "events", "outbox", "inbound", "unmatched", "parked", "documents", "guards"];
 
 /// Rows in each table.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +30,11 @@ pub fn copy(from: &Sqlite, to: &Postgres, mut progress: impl FnMut(u64, u64)) ->
     export.each(|changes| {
         import.add(&changes)?;
         done += changes.messages.len() + changes.events.len() + changes.posts.len();
-        done += changes.inbound.len() + changes.unmatched.len() + changes.parked.len() + changes.documents.len();
+        done += changes.inbound.len()
+            + changes.unmatched.len()
+            + changes.parked.len()
+            + changes.documents.len()
+            + changes.guards.len();
         progress(done as u64, total);
         Ok(())
     })?;

@@ -3,6 +3,7 @@
 use crate::{Changes, DeadEvent, Document, EventPage, Key, Page, Parked, Post, Result, Search, Unmatched};
 use hongyan_core::callback::Endpoint;
 use hongyan_core::cluster::{Cluster, Presence};
+use hongyan_core::guard::Guard;
 use hongyan_core::id::IdSource;
 use hongyan_core::progress::Term;
 use hongyan_core::{EventId, Lane, MessageId, Name, Record, Time};
@@ -79,6 +80,9 @@ pub trait Writer: Send {
     /// Messages claimed under a lease that has ended.
     fn orphans(&mut self, limit: usize) -> Result<Vec<MessageId>>;
 
+    /// Those that exist. It comes before any message is loaded.
+    fn guards(&mut self, keys: &[i64]) -> Result<Vec<(i64, Guard)>>;
+
     fn parked(&mut self, keys: &[i64]) -> Result<Vec<Parked>>;
 
     /// The parked items that fall due first, due or not.
@@ -91,9 +95,10 @@ pub trait Writer: Send {
     fn dead(&mut self, tenant: &str, only: Option<EventId>, limit: usize) -> Result<Vec<Post>>;
 
     /// Deletes a small slice of what was made before `cutoff`, sparing live messages and events
-    /// that are still to be posted. Returns whether there is more. It comes first in its
+    /// that are still to be posted; and some of the guards that are no longer needed.
+    /// Returns whether there is more. It comes first in its
     /// transaction.
-    fn purge(&mut self, cutoff: Time) -> Result<bool>;
+    fn purge(&mut self, cutoff: Time, now: Time) -> Result<bool>;
 
     /// Those that were written or deleted after a revision, each with its own, in that order.
     fn documents(&mut self, after: i64) -> Result<Vec<(i64, Document)>>;
@@ -148,6 +153,8 @@ pub struct Tallies {
 
 pub trait Reader: Send {
     fn message(&mut self, id: MessageId) -> Result<Option<Record>>;
+
+    fn guard(&mut self, key: i64) -> Result<Option<Guard>>;
 
     /// Newest first.
     fn search(&mut self, search: &Search) -> Result<Page<Record>>;

@@ -22,6 +22,8 @@ pub struct Receipts {
     pub settle: Settle,
     /// With no final receipt after this long, the message is `unknown`.
     pub timeout: Duration,
+    /// With none after this long, the provider is asked.
+    pub poll_after: Option<Duration>,
 }
 
 /// When a message that a carrier has taken is sent again.
@@ -77,6 +79,15 @@ pub struct Part {
     pub millis: u32,
     pub receipt: Option<(ReceiptState, Name)>,
     pub cause: Cause,
+    pub note: Option<Box<Note>>,
+}
+
+/// What a provider's answer holds besides its outcome.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub request_id: Name,
+    /// Why the outcome is in doubt.
+    pub raw: Option<Name>,
 }
 
 words! {
@@ -142,6 +153,11 @@ impl Attempt {
         let outcomes = self.parts.iter().filter_map(|part| part.outcome.as_ref());
         let answered = outcomes.clone().count() == self.parts.len();
         outcomes.max_by_key(|outcome| outcome.verdict()).filter(|_| answered)
+    }
+
+    /// The peer's own code for what went wrong.
+    pub fn raw(&self) -> Option<&Name> {
+        self.outcome()?.raw().or_else(|| self.parts.iter().find_map(|part| part.note.as_ref()?.raw.as_ref()))
     }
 
     pub(super) fn may_have_reached_carrier(&self) -> bool {

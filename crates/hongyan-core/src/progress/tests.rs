@@ -1,6 +1,8 @@
 use super::*;
 use crate::example;
-use crate::time::{DAY, MINUTE};
+use crate::policy::{ClassPolicy, InDoubt};
+use crate::time::{DAY, HOUR, MINUTE};
+use crate::traffic::{Outcome, ReceiptState, Rejection};
 use crate::{Class, Record};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -14,6 +16,8 @@ struct Life {
     policy: ClassPolicy,
     outage: bool,
     can_move: bool,
+    is_newly_approved: bool,
+    note: Option<Box<Note>>,
     resend: Resend,
     cause: Cause,
     receipts: Option<Receipts>,
@@ -38,9 +42,11 @@ impl Life {
             policy: ClassPolicy::default_for(Class::Transactional),
             outage: false,
             can_move: false,
+            is_newly_approved: false,
+            note: None,
             resend: Resend::Never,
             cause: Cause::default(),
-            receipts: Some(Receipts { settle: Settle::All, timeout: 3 * DAY }),
+            receipts: Some(Receipts { settle: Settle::All, timeout: 3 * DAY, poll_after: None }),
             total,
             ids: 0,
         }
@@ -77,9 +83,13 @@ impl Life {
             policy: &self.policy,
             outage: self.outage,
             can_move: self.can_move,
+            is_newly_approved: self.is_newly_approved,
             chance: 0.5,
         };
-        self.progress.answer(Answer { attempt: self.progress.made, index, outcome, millis: 1 }, &circumstances);
+        self.progress.answer(
+            Answer { attempt: self.progress.made, index, outcome, millis: 1, note: self.note.clone() },
+            &circumstances,
+        );
     }
 
     fn send(&mut self, channel: &str, outcomes: &[Option<Outcome>]) -> Attempt {
@@ -254,7 +264,7 @@ fn the_channels_rule_says_which_receipts_settle_a_long_message() {
     ] {
         for (id, settles) in [(1, by_first), (3, by_last)] {
             let mut life = Life::new(3);
-            life.receipts = Some(Receipts { settle, timeout: DAY });
+            life.receipts = Some(Receipts { settle, timeout: DAY, poll_after: None });
             life.send("a", &[None, None, None]);
             life.hear("a", id, Delivered);
             life.pass(DAY);
@@ -267,7 +277,7 @@ fn the_channels_rule_says_which_receipts_settle_a_long_message() {
 #[test]
 fn a_receipt_that_comes_before_the_last_answer_counts() {
     let mut life = Life::new(2);
-    life.receipts = Some(Receipts { settle: Settle::First, timeout: DAY });
+    life.receipts = Some(Receipts { settle: Settle::First, timeout: DAY, poll_after: None });
     life.claim("a");
     life.answer(1, None);
     assert_eq!(life.hear("a", 1, Delivered), Status::Queued);
@@ -398,6 +408,49 @@ fn a_code_without_a_receipt_goes_again_elsewhere_and_either_delivery_wins() {
 }
 
 #[test]
+fn a_refused_template_moves_on_or_waits_for_a_new_approval_or_fails() {
+    let refused = [Some(Outcome::Rejected { cause: Rejection::Template, raw: "isv".into() })];
+    let mut life = Life { can_move: true, is_newly_approved: true, ..Life::new(1) };
+    life.send("a", &refused);
+    assert_eq!((life.wait(), life.progress.way().as_str()), (Duration::ZERO, "default////a"));
+    life.can_move = false;
+    for _ in 0..10 {
+        life.send("b", &refused);
+        assert!((30 * SECOND..=MINUTE + SECOND).contains(&(life.wait() + Duration::from_millis(1))));
+        life.pass(life.wait());
+    }
+    life.is_newly_approved = false;
+    life.send("b", &refused);
+    assert_eq!(life.ended(), (Status::Failed, Some(Fault::TemplateRefused)));
+}
+
+#[test]
+fn a_doubt_that_came_as_an_answer_is_spaced_like_a_retry_and_is_asked_about_first() {
+    let note = Some(Note { request_id: "r1".into(), raw: Some("HTTP 500".into()) }.into());
+    let mut life = Life { note, ..Life::new(1) };
+    let first = life.send("a", &[Some(Outcome::InDoubt)]).at;
+    assert_eq!(life.wait().as_secs_f64().round(), 30.0);
+    assert_eq!(life.progress.trouble().unwrap().raw.as_deref(), Some("HTTP 500"));
+    assert_eq!(["a", "b"].map(|channel| life.progress.doubted_since(channel)), [Some(first), None]);
+}
+
+#[test]
+fn polls_come_at_doubling_ages_until_a_final_receipt() {
+    let mut life = Life::new(1);
+    life.receipts = Some(Receipts { settle: Settle::All, timeout: DAY, poll_after: Some(MINUTE) });
+    let sent_at = life.send("a", &[None]).at;
+    assert!(life.progress.poll(life.now).is_none());
+    let ages = [(); 4].map(|()| {
+        life.now = life.progress.wakes_at().unwrap();
+        assert!(life.progress.poll(life.now).is_some());
+        life.now.since(sent_at).as_secs() / 60
+    });
+    assert_eq!(ages, [1, 2, 4, 8]);
+    life.hear("a", 1, Delivered);
+    assert_eq!(life.progress.wakes_at(), None);
+}
+
+#[test]
 fn codes_are_matched_word_by_word() {
     let codes = ["MK:*".into(), "err:013".into()];
     assert_eq!(
@@ -435,7 +488,7 @@ proptest! {
             }
             prop_assert!(was == is || life.progress.version() > before.version());
         }
-        let circumstances = Circumstances { now: life.now, policy: &life.policy, outage: false, can_move: false, chance: 0.5 };
+        let circumstances = Circumstances { now: life.now, policy: &life.policy, outage: false, can_move: false, is_newly_approved: false, chance: 0.5 };
         life.progress.take_back(&Outcome::InDoubt, &circumstances);
         life.pass(9 * DAY);
         prop_assert_eq!(life.progress.stage(), Stage::Ended);

@@ -35,6 +35,8 @@ words! {
         Abandon = "abandon",
         /// An answer that came to a node which had lost its lease.
         LateAnswer = "late_answer",
+        /// The code that it carried was entered.
+        Entered = "entered",
     }
 }
 
@@ -57,6 +59,9 @@ words! {
         TooLong = "too_long",
         NoRoute = "no_route",
         SlowReceipt = "slow_receipt",
+        TemplateRefused = "template_refused",
+        RecipientLimit = "recipient_limit",
+        TemplateChanged = "template_changed",
     }
 }
 
@@ -77,6 +82,9 @@ impl Fault {
             Self::NoReceipt => "The carrier took the message, but sent no final receipt in time.",
             Self::CarrierUnknown => "The carrier reported that it cannot tell what became of the message.",
             Self::TextUnreadable => "The code was stored under another store secret and cannot be read.",
+            Self::TemplateRefused => "The provider refused the template or the signature.",
+            Self::RecipientLimit => "The provider's limit for this number is used up.",
+            Self::TemplateChanged => "The template was deleted, or given other variables, while the message waited.",
             Self::NoRoute => "The routes were changed, and none matches the message.",
             Self::SlowReceipt => "The code had no receipt in time, so it goes again by another channel.",
             Self::TooLong => "The text needs more parts on this channel than a message may have.",

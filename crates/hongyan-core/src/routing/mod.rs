@@ -29,6 +29,7 @@ pub struct Conditions {
     pub classes: Vec<Class>,
     pub tenants: Vec<Name>,
     pub tags: Vec<Name>,
+    pub templates: Vec<Name>,
 }
 
 /// Such as `country = CN; class = otp, transactional`. Routes' revisions are made from this.
@@ -45,6 +46,7 @@ impl fmt::Display for Conditions {
             shown("class", &self.classes),
             shown("tenant", &self.tenants),
             shown("tag", &self.tags),
+            shown("template", &self.templates),
         ];
         f.write_str(&all.into_iter().flatten().collect::<Vec<_>>().join("; "))
     }
@@ -69,11 +71,12 @@ impl Conditions {
         fn fails<T>(allowed: &[T], test: impl Fn(&T) -> bool) -> bool {
             !allowed.is_empty() && !allowed.iter().any(test)
         }
-        let Message { to, class, tenant, tag, .. } = message;
+        let Message { to, class, tenant, tag, template, .. } = message;
         Some(match () {
             () if fails(&self.tenants, |allowed| allowed == tenant) => "tenant",
             () if fails(&self.classes, |allowed| allowed == class) => "class",
             () if fails(&self.tags, |allowed| Some(allowed) == tag.as_ref()) => "tag",
+            () if fails(&self.templates, |allowed| Some(allowed) == template.as_ref()) => "template",
             () if fails(&self.prefixes, |&prefix| to.starts_with(prefix)) => "prefix",
             () if fails(&self.countries, |&country| to.is_in(country)) => "country",
             () if fails(&self.carriers, |allowed| Some(allowed) == segments.carrier(*to)) => "carrier",
@@ -98,6 +101,8 @@ pub struct Route {
 pub struct Fitness {
     pub state: ChannelState,
     pub is_paused: bool,
+    /// It takes only templates, and has not approved theirs.
+    pub is_unable: bool,
     /// It accepts messages to this carrier, but they do not arrive.
     pub is_poor: bool,
 }
@@ -110,6 +115,7 @@ words! {
         Standby = "standby",
         Paused = "paused",
         NoWeight = "no_weight",
+        NoTemplate = "no_template",
         Down = "down",
         /// It gets a message now and then, as a probe.
         Failing = "failing",
@@ -139,9 +145,10 @@ impl Route {
         weighted.sort_by_key(|(name, weight)| (*name != way.prefer, std::cmp::Reverse(*weight)));
         let mut ranking = Ranking::new();
         for name in weighted.iter().map(|(name, _)| name).chain(&self.fallback) {
-            let Fitness { state, is_paused, is_poor } = fitness(name);
+            let Fitness { state, is_paused, is_unable, is_poor } = fitness(name);
             let role = match state {
                 _ if ranking.iter().any(|(ranked, _)| *ranked == name) => continue,
+                _ if is_unable => Role::NoTemplate,
                 _ if is_paused => Role::Paused,
                 ChannelState::Down => Role::Down,
                 ChannelState::Failing => Role::Failing,
@@ -230,7 +237,7 @@ mod tests {
         }
     }
 
-    /// `troubles` has a letter for each of a, b, z, f, g: down, failing, paused or poor (x).
+    /// `troubles` has a letter for each of a, b, z, f, g: down, failing, paused, unable or poor (x).
     fn serving(way: &str, troubles: &str) -> Option<String> {
         let channels = vec![("b".into(), 10), ("a".into(), 90), ("z".into(), 0)];
         let route = Route { channels, fallback: vec!["f".into(), "g".into()], ..Route::default() };
@@ -241,7 +248,7 @@ mod tests {
                 b'f' => ChannelState::Failing,
                 _ => ChannelState::Up,
             };
-            Fitness { state, is_paused: trouble == b'p', is_poor: trouble == b'x' }
+            Fitness { state, is_paused: trouble == b'p', is_unable: trouble == b'u', is_poor: trouble == b'x' }
         });
         assert_eq!(ranking.len(), 5);
         ranking.iter().find(|ranked| ranked.1 == Role::Serves).map(|ranked| ranked.0.to_string())
@@ -255,6 +262,8 @@ mod tests {
             ("r///a", "pf...", Some("f")),
             ("r///a", "dd.d.", Some("g")),
             ("r///a", "dd.dp", None),
+            ("r///a", "uu.u.", Some("g")),
+            ("r///a", "uu.ud", None),
             ("r///a", "xx...", Some("f")),
             ("r///?a", "xx...", Some("a")),
             ("r///?a", "px...", Some("f")),

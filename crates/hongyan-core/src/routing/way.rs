@@ -18,12 +18,14 @@ pub struct Way {
     pub is_probe: bool,
     /// Used only if no other works. In order of name.
     pub avoid: Vec<Name>,
+    /// Empty unless a channel of the route takes only templates.
+    pub template: Name,
 }
 
 impl Way {
     pub fn parse(text: &str) -> Self {
         let mut fields = text.split('/');
-        let [route, revision, network, prefer, avoid] = [(); _].map(|()| fields.next().unwrap_or_default());
+        let [route, revision, network, prefer, avoid, template] = [(); _].map(|()| fields.next().unwrap_or_default());
         Self {
             route: route.into(),
             revision: revision.into(),
@@ -31,6 +33,7 @@ impl Way {
             prefer: prefer.trim_start_matches('?').into(),
             is_probe: prefer.starts_with('?'),
             avoid: avoid.split_terminator(',').map(Name::from).collect(),
+            template: template.into(),
         }
     }
 
@@ -39,8 +42,12 @@ impl Way {
         text.split('/').nth(2).unwrap_or_default()
     }
 
+    pub fn has_template(text: &str) -> bool {
+        text.bytes().filter(|&byte| byte == b'/').count() == 5
+    }
+
     pub fn to_name(&self) -> Name {
-        let Self { route, revision, network, prefer, is_probe, avoid } = self;
+        let Self { route, revision, network, prefer, is_probe, avoid, template } = self;
         let (mut name, mut slashes) = (SmolStrBuilder::new(), 0);
         for field in [
             [route, ""],
@@ -48,6 +55,7 @@ impl Way {
             [network, ""],
             [if *is_probe { "?" } else { "" }, prefer],
             [&avoid.join(","), ""],
+            [template, ""],
         ] {
             if field != ["", ""] {
                 (0..std::mem::take(&mut slashes)).for_each(|_| name.push('/'));
@@ -72,7 +80,7 @@ mod tests {
 
     #[test]
     fn a_way_has_one_stored_form() {
-        for text in ["default", "cn/1f/china-mobile/?a/a,b", "r/1f///b", "r/1f/+44"] {
+        for text in ["default", "cn/1f/china-mobile/?a/a,b", "r/1f///b", "r/1f/+44", "r/1f////login"] {
             assert_eq!(Way::parse(text).to_name(), text);
         }
         let way = ["b", "a", "b"].into_iter().fold(Way::parse("r/1f"), |way, channel| way.avoiding(&channel.into()));

@@ -54,6 +54,17 @@ impl FromRequestParts<Shared> for Caller {
     }
 }
 
+/// For what only a tenant can do.
+pub(super) struct AsTenant(pub Arc<Tenant>);
+
+impl FromRequestParts<Shared> for AsTenant {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, context: &Shared) -> Result<Self, Problem> {
+        context.tenant(&parts.headers).map(Self)
+    }
+}
+
 impl Caller {
     pub(super) fn scope(&self) -> Scope<'_> {
         match self {

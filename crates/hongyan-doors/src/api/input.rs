@@ -5,8 +5,10 @@ use axum::extract::{FromRequestParts, Path};
 use hongyan_core::reading::without_value;
 use hongyan_engine::Code;
 use http::request::Parts;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::str::FromStr;
 
@@ -48,6 +50,31 @@ fn of_field(path: &serde_path_to_error::Path, complaint: &str) -> Problem {
     match named("unknown field ").and(complaint.rsplit_once("`, expected ")) {
         Some((_, known)) => Problem::invalid(&field, format!("is unknown; expected {known}")),
         None => Problem::invalid(&field, without_value(complaint)),
+    }
+}
+
+/// A JSON string, or a number exactly as it is written: 12.50 keeps its last digit.
+pub(super) struct Word(pub String);
+
+impl<'de> Deserialize<'de> for Word {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(deserializer)?.get();
+        let number = json.starts_with(|c: char| c == '-' || c.is_ascii_digit()).then(|| json.into());
+        number
+            .or_else(|| serde_json::from_str(json).ok())
+            .map(Self)
+            .ok_or_else(|| Error::custom("expected a string or a number"))
+    }
+}
+
+/// Of a template's variables.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct Values(BTreeMap<String, Word>);
+
+impl From<Values> for hongyan_core::template::Params {
+    fn from(values: Values) -> Self {
+        values.0.into_iter().map(|(name, value)| (name, value.0)).collect()
     }
 }
 

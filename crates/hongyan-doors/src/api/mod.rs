@@ -1,6 +1,7 @@
 //! The routes of the two listeners. What tenants and the operator can both do has one handler.
 
 mod admin;
+mod callbacks;
 mod caller;
 mod channels;
 mod events;
@@ -12,8 +13,10 @@ mod payload;
 mod preview;
 mod probes;
 mod send;
+mod templates;
 #[cfg(test)]
 mod tests;
+mod verifications;
 mod view;
 
 pub use admin::{Reloaded, reload_route};
@@ -75,6 +78,11 @@ fn public_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(send::send_batch))
         .routes(routes!(preview::preview))
         .routes(routes!(events::events))
+        .routes(routes!(templates::list_templates))
+        .routes(routes!(templates::put_template, templates::get_template, templates::delete_template))
+        .routes(routes!(verifications::start_verification))
+        .routes(routes!(verifications::check_verification))
+        .routes(routes!(verifications::number_history))
         .merge(probe_routes())
 }
 
@@ -88,7 +96,7 @@ impl Door {
         let (router, routes) = public_routes().split_for_parts();
         let description = bytes::Bytes::from(openapi::describe(routes, public_url));
         let router = router.route("/openapi.json", get(([(CONTENT_TYPE, JSON)], description)));
-        Self::new(router, engine, Access::Tenants, limits)
+        Self::new(router.merge(callbacks::routes()), engine, Access::Tenants, limits)
     }
 
     /// For a node that takes no requests, and must still answer its supervisor.

@@ -28,6 +28,10 @@ words! {
     Outcome = progress::Verdict;
     Step = progress::Step;
     Role = hongyan_core::routing::Role;
+    TemplateStatus = hongyan_core::template::TemplateStatus;
+    Review = hongyan_core::template::Review;
+    Check = hongyan_core::guard::Check;
+    Limit = hongyan_core::guard::Limit;
 }
 
 pub(super) fn describe(mut api: OpenApi, public_url: Option<&str>) -> String {

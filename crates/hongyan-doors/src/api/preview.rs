@@ -19,6 +19,8 @@ struct Preview<'a> {
     carrier: Option<&'a str>,
     /// With its signature.
     text: &'a str,
+    /// The one that it names, or that its text fits.
+    template: Option<&'a str>,
     route: &'a str,
     /// The one that serves, or else the one that it would wait for.
     channel: &'a str,
@@ -53,6 +55,7 @@ fn why(preview: &hongyan_engine::Preview) -> Vec<String> {
             (Role::Standby | Role::Avoided, _) => "is a fallback, and not needed",
             (Role::Paused, _) => "is paused",
             (Role::NoWeight, _) => "has a weight of 0",
+            (Role::NoTemplate, _) => "takes only templates, and has approved none for this message",
             (Role::Down, _) => "has no link",
             (Role::Failing, _) => "is refusing everything",
             (Role::PoorDelivery, _) => "accepts messages to this carrier but does not deliver them",
@@ -79,6 +82,7 @@ pub(super) async fn preview(State(context): State<Shared>, request: Request) -> 
         to: Shown(it.to),
         carrier: it.carrier.as_deref(),
         text: &it.text,
+        template: it.template.as_deref(),
         route: &it.route,
         channel: &it.channel,
         encoding: it.alphabet,

@@ -12,6 +12,7 @@ use http::{HeaderMap, HeaderName, StatusCode};
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
+use std::net::IpAddr;
 use utoipa::ToSchema;
 
 pub(super) const PATH: &str = "/v1/messages";
@@ -24,7 +25,15 @@ pub(super) struct NewMessage {
     #[schema(example = "+8613800000001")]
     to: String,
     #[schema(example = "Your parcel has left.")]
-    text: String,
+    text: Option<String>,
+    /// In place of `text`.
+    template: Option<String>,
+    /// The values of the template's variables.
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    params: Option<input::Values>,
+    /// For the class `otp`: the address of the person who asks, for the limit on it.
+    #[schema(value_type = Option<String>)]
+    client_ip: Option<Parsed<IpAddr>>,
     /// One of the tenant's `senders`. By default the channel's own.
     from: Option<String>,
     /// By default `transactional`.
@@ -52,24 +61,23 @@ pub(super) struct NewMessage {
 
 impl From<NewMessage> for hongyan_engine::Request {
     fn from(message: NewMessage) -> Self {
-        let NewMessage {
-            to,
-            text,
-            from,
-            class,
-            tag,
-            link_id,
-            reference,
-            metadata,
-            callback_url,
-            send_at,
-            ttl,
-            idempotency_key,
-        } = message;
-        let metadata = metadata.map(|json| Box::<str>::from(json).into());
-        let (class, send_at, ttl) =
-            (class.map(|class| class.0), send_at.map(|time| time.0), ttl.map(|period| period.0));
-        Self { to, text, from, class, tag, link_id, reference, metadata, callback_url, send_at, ttl, idempotency_key }
+        Self {
+            to: message.to,
+            text: message.text,
+            template: message.template,
+            params: message.params.map(Into::into),
+            client_ip: message.client_ip.map(|address| address.0),
+            from: message.from,
+            class: message.class.map(|class| class.0),
+            tag: message.tag,
+            link_id: message.link_id,
+            reference: message.reference,
+            metadata: message.metadata.map(|json| Box::<str>::from(json).into()),
+            callback_url: message.callback_url,
+            send_at: message.send_at.map(|time| time.0),
+            ttl: message.ttl.map(|period| period.0),
+            idempotency_key: message.idempotency_key,
+        }
     }
 }
 
@@ -83,14 +91,19 @@ struct Accepted {
 }
 
 impl From<hongyan_engine::Accepted> for Accepted {
-    fn from(hongyan_engine::Accepted { id, status, parts }: hongyan_engine::Accepted) -> Self {
+    fn from(hongyan_engine::Accepted { id, status, parts, .. }: hongyan_engine::Accepted) -> Self {
         Self { id: Shown(id), status, parts }
     }
 }
 
-fn header_key(headers: &HeaderMap) -> Result<Option<&str>, Problem> {
-    let key = headers.get(&IDEMPOTENCY_KEY).map(|key| str::from_utf8(key.as_bytes()));
-    key.transpose().map_err(|_| Problem::invalid("idempotency_key", "is not UTF-8"))
+pub(super) fn with_header_key(in_body: &mut Option<String>, headers: &HeaderMap) -> Result<(), Problem> {
+    match headers.get(&IDEMPOTENCY_KEY).map(|key| str::from_utf8(key.as_bytes())) {
+        Some(Err(_)) => Err(Problem::invalid("idempotency_key", "is not UTF-8")),
+        Some(Ok(key)) if in_body.get_or_insert_with(|| key.into()) != key => {
+            Err(Problem::invalid("idempotency_key", "differs from the header Idempotency-Key"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Send a message
@@ -103,11 +116,7 @@ pub(super) async fn send(State(context): State<Shared>, request: Request) -> Ans
     let (head, body) = request.into_parts();
     let tenant = context.tenant(&head.headers)?;
     let mut message: NewMessage = context.bodies.read(body, LARGEST).await?.json()?;
-    if let Some(key) = header_key(&head.headers)?
-        && message.idempotency_key.get_or_insert_with(|| key.into()) != key
-    {
-        return Err(Problem::invalid("idempotency_key", "differs from the header Idempotency-Key"));
-    }
+    with_header_key(&mut message.idempotency_key, &head.headers)?;
     // hyper reuses its read buffer only once nothing points into it.
     drop(head);
     let accepted = context.engine.send(&tenant, message.into()).await?;

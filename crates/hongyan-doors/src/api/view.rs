@@ -30,6 +30,12 @@ pub(super) struct Message<'a> {
     from: Option<&'a str>,
     /// Null for the class `otp`.
     text: Option<&'a str>,
+    template: Option<&'a str>,
+    /// Null for the class `otp`.
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    params: Option<&'a RawValue>,
+    /// For a verification, whether its code has been entered.
+    entered: Option<bool>,
     #[schema(value_type = openapi::Status)]
     status: Status,
     /// Whether nothing more is expected. A late receipt or a replay can still change the status.
@@ -130,6 +136,8 @@ struct Part<'a> {
     raw: Option<&'a str>,
     millis: Option<u32>,
     carrier_id: Option<&'a str>,
+    /// A provider's id for the request.
+    request_id: Option<&'a str>,
     receipt: Option<Receipt<'a>>,
 }
 
@@ -170,6 +178,9 @@ impl<'a> From<&'a Record> for Message<'a> {
                 Text::Plain(text) => Some(text),
                 Text::Sealed(_) | Text::Erased => None,
             },
+            template: message.template.as_deref(),
+            params: message.params.as_deref().and_then(|json| serde_json::from_str(json).ok()),
+            entered: progress.entered(),
             status: progress.status(),
             is_final: progress.stage() == Stage::Ended,
             version: progress.version(),
@@ -220,7 +231,7 @@ fn attempt(attempt: &progress::Attempt) -> Attempt<'_> {
         channel: &attempt.channel,
         at: Shown(attempt.at),
         outcome: attempt.outcome().map(Outcome::verdict),
-        raw: attempt.outcome().and_then(Outcome::raw).map(Name::as_str),
+        raw: attempt.raw().map(Name::as_str),
         millis: parts.iter().filter_map(|part| part.millis).max(),
         parts,
     }
@@ -231,7 +242,8 @@ fn part(part: &progress::Part) -> Part<'_> {
     Part {
         index: part.index,
         outcome: outcome.map(Outcome::verdict),
-        raw: outcome.and_then(Outcome::raw).map(Name::as_str),
+        raw: outcome.and_then(Outcome::raw).or(part.note.as_ref().and_then(|note| note.raw.as_ref())).map(Name::as_str),
+        request_id: part.note.as_ref().map(|note| note.request_id.as_str()).filter(|id| !id.is_empty()),
         millis: outcome.map(|_| part.millis),
         carrier_id: part.carrier_id().map(Name::as_str),
         receipt: part.receipt.as_ref().map(|(state, raw)| Receipt::new(*state, raw)),

@@ -103,7 +103,14 @@ impl<'a> Batch<'a> {
 
     /// With no outage, and no other channel to move to.
     pub(super) fn circumstances(plan: &Plan, now: Time, class: Class) -> Circumstances<'_> {
-        Circumstances { now, policy: plan.policy(class), outage: false, can_move: false, chance: fastrand::f64() }
+        Circumstances {
+            now,
+            policy: plan.policy(class),
+            outage: false,
+            can_move: false,
+            is_newly_approved: false,
+            chance: fastrand::f64(),
+        }
     }
 
     pub(super) fn add_event(&mut self, tenant: &hongyan_core::Name, body: String, callback_url: Option<&String>) {

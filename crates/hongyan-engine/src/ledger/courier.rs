@@ -6,8 +6,11 @@
 use super::desk::{Caller, Decisions, Desk};
 use super::news::Orders;
 use super::outbox::Posted;
-use crate::Refusal;
 use crate::metrics::Metrics;
+use crate::plan::Bound;
+use crate::{Refusal, reports};
+use hongyan_channels::Question;
+use hongyan_core::guard::Check;
 
 use crate::webhook::Poster;
 use hongyan_core::Record;
@@ -24,7 +27,10 @@ pub(super) struct Effects {
     pub accepts: Answers<Decisions>,
     pub changes: Answers<Result<Record, Refusal>>,
     pub revivals: Answers<usize>,
-    pub documents: Answers<()>,
+    pub checks: Answers<Check>,
+    /// For documents and calls.
+    pub stored: Answers<()>,
+    pub polls: Vec<(Arc<Bound>, Question)>,
     pub posts: Vec<Post>,
 }
 
@@ -34,7 +40,9 @@ impl Effects {
             + self.accepts.len()
             + self.changes.len()
             + self.revivals.len()
-            + self.documents.len()
+            + self.checks.len()
+            + self.stored.len()
+            + self.polls.len()
             + self.posts.len()
             == 0
     }
@@ -65,13 +73,18 @@ impl Courier {
         }
     }
 
-    fn carry_out(self: &Arc<Self>, Effects { orders, accepts, changes, revivals, documents, posts }: Effects) {
+    fn carry_out(
+        self: &Arc<Self>,
+        Effects { orders, accepts, changes, revivals, checks, stored, polls, posts }: Effects,
+    ) {
         // What a worker that has ended would have got is taken back with its lease.
         orders.into_iter().for_each(|(worker, orders)| drop(worker.send(orders)));
         answer(accepts);
         answer(changes);
         answer(revivals);
-        answer(documents);
+        answer(checks);
+        answer(stored);
+        polls.into_iter().for_each(|(channel, question)| reports::poll(&self.desk, channel, question));
         for post in posts {
             let courier = self.clone();
             tokio::spawn(async move {

@@ -3,11 +3,14 @@
 use super::news::SlotNews;
 use super::outbox::Posted;
 use crate::catalog::Catalog;
-use crate::intake::limits;
-use crate::plan::Plan;
+use crate::intake::{Entrant, Proof, limits};
+use crate::keeper::CHORES;
+use crate::plan::{Bound, Plan};
 use crate::{Accepted, Code, Health, Refusal};
 use hongyan_core::cluster::{Cluster, Links};
+use hongyan_core::guard::Check;
 use hongyan_core::progress::Term;
+use hongyan_core::traffic::{InboundPart, Receipt};
 use hongyan_core::{EventId, Message, MessageId, Name, Record};
 use hongyan_store::Document;
 use parking_lot::{Condvar, Mutex, RwLock};
@@ -21,9 +24,14 @@ use tokio::sync::{Notify, oneshot, watch};
 const STALL: Duration = Duration::from_secs(10);
 /// One commit takes no more, so that a flood of batches cannot hold up outcomes and codes.
 const MOST_ACCEPTED: usize = 2048;
+/// A node that takes longer to read a new document is not waited for.
+const SPREAD: Duration = Duration::from_secs(2);
 
-pub(crate) type Messages = SmallVec<[Arc<Message>; 1]>;
+pub(crate) type Messages = SmallVec<[Entrant; 1]>;
 pub(crate) type Decisions = SmallVec<[Result<Accepted, Refusal>; 1]>;
+
+/// A tenant's dead events: one, or any.
+type Revival = (Name, Option<EventId>);
 
 /// Dropping it tells the caller that the store failed.
 pub(super) type Caller<T> = oneshot::Sender<T>;
@@ -43,12 +51,22 @@ pub(crate) enum Action {
     Replay(Option<Arc<Message>>),
 }
 
+/// What a provider has reported outside any link.
+pub(crate) struct Call {
+    pub channel: Arc<Bound>,
+    pub receipts: Vec<Receipt>,
+    /// Each with the key of the guard by which a repeat is known.
+    pub inbound: Vec<(InboundPart, i64)>,
+}
+
 #[derive(Default)]
 pub(super) struct Requests {
+    pub checks: Vec<(Proof, Caller<Check>)>,
+    pub calls: Vec<(Call, Caller<()>)>,
     pub accepts: VecDeque<(Messages, Caller<Decisions>)>,
     pub changes: Vec<(Change, Caller<Result<Record, Refusal>>)>,
-    pub revivals: Vec<(Name, Option<EventId>, Caller<usize>)>,
-    pub documents: Vec<(Document, Caller<()>)>,
+    pub revivals: Vec<(Revival, Caller<usize>)>,
+    pub documents: Vec<(Vec<Document>, Caller<()>)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -165,30 +183,55 @@ impl Desk {
         .await
     }
 
-    pub(crate) async fn change(&self, change: Change) -> Result<Record, Refusal> {
+    async fn file<A, T>(&self, tray: fn(&mut Requests) -> &mut Vec<(A, Caller<T>)>, request: A) -> Result<T, Refusal> {
         self.ask(|inbox, caller| {
-            inbox.work.requests.changes.push((change, caller));
+            tray(&mut inbox.work.requests).push((request, caller));
             Ok(())
         })
-        .await?
+        .await
+    }
+
+    pub(crate) async fn change(&self, change: Change) -> Result<Record, Refusal> {
+        self.file(|requests| &mut requests.changes, change).await?
     }
 
     /// Makes up to a slice of dead events wait again, and returns how many.
     pub(crate) async fn revive(&self, tenant: Name, only: Option<EventId>) -> Result<usize, Refusal> {
-        self.ask(|inbox, caller| {
-            inbox.work.requests.revivals.push((tenant, only, caller));
-            Ok(())
-        })
-        .await
+        self.file(|requests| &mut requests.revivals, (tenant, only)).await
     }
 
-    /// Returns once it is on disk and in force on this node.
-    pub(crate) async fn put(&self, document: Document) -> Result<(), Refusal> {
-        self.ask(|inbox, caller| {
-            inbox.work.requests.documents.push((document, caller));
-            Ok(())
-        })
-        .await
+    pub(crate) async fn check(&self, proof: Proof) -> Result<Check, Refusal> {
+        self.file(|requests| &mut requests.checks, proof).await
+    }
+
+    pub(crate) async fn hear(&self, call: Call) -> Result<(), Refusal> {
+        self.file(|requests| &mut requests.calls, call).await
+    }
+
+    /// Returns once they are on disk and in force on this node.
+    pub(crate) async fn put(&self, documents: Vec<Document>) -> Result<(), Refusal> {
+        self.file(|requests| &mut requests.documents, documents).await
+    }
+
+    /// Returns once they are in force on every node, since the caller's next request may go to any.
+    pub(crate) async fn spread(&self, documents: Vec<Document>) -> Result<(), Refusal> {
+        self.put(documents).await?;
+        // The next turn reads them back, with their revision.
+        self.put(Vec::new()).await?;
+        let (revision, started) = (self.catalog().revision, Instant::now());
+        let lags = |(me, cluster): &(Term, Arc<Cluster>)| {
+            cluster.nodes.iter().any(|node| node.term != *me && node.presence.revision < revision)
+        };
+        while lags(&self.cluster.lock()) && started.elapsed() < SPREAD {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        Ok(())
+    }
+
+    /// Whether this is the node that does the upkeep for all.
+    pub(crate) fn has_chores(&self) -> bool {
+        let (me, cluster) = &*self.cluster.lock();
+        cluster.leases.iter().any(|lease| lease.slot == CHORES && lease.node == *me)
     }
 
     pub(crate) fn tell(&self, news: SlotNews) {

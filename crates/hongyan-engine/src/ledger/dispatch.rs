@@ -5,12 +5,15 @@ use super::lanes::Lanes;
 use super::news::{Credit, Outgoing};
 use super::outlets::Outlets;
 use super::routing::{Aim, Routing};
-use crate::intake::limits;
+use crate::catalog::Catalog;
+use crate::intake::{Content, limits};
+use crate::plan::Bound;
 use foldhash::HashMap;
 use hongyan_core::progress::{Fault, Offer, Resend};
-use hongyan_core::traffic::{Concat, Submit};
+use hongyan_core::routing::Way;
+use hongyan_core::traffic::{Concat, ForProvider, Submit, TemplateUse};
 use hongyan_core::turns::ClassTurns;
-use hongyan_core::{Class, Lane, MessageId, Name, Number, Record, Time};
+use hongyan_core::{Class, Lane, Message, MessageId, Name, Number, Record, Time};
 use hongyan_store::Result;
 use std::time::Duration;
 
@@ -35,7 +38,8 @@ struct Pick {
 /// Works each way out once, since hundreds of tenants' lanes may share it.
 fn aims<'a>(routing: &'a Routing, outlets: &'a Outlets) -> impl FnMut(&Lane) -> Aim + 'a {
     let mut known = HashMap::<Name, Aim>::default();
-    move |lane| match routing.is_mixed {
+    // A template is its tenant's own.
+    move |lane| match routing.is_mixed || Way::has_template(&lane.way) {
         true => routing.aim(lane, outlets),
         false => known.entry(lane.way.clone()).or_insert_with(|| routing.aim(lane, outlets)).clone(),
     }
@@ -48,6 +52,12 @@ pub(super) fn next_claim(lanes: &Lanes, routing: &Routing, outlets: &Outlets, no
         Some(aim(lane).iter().filter_map(|&place| outlets[place].open_at(lane.class, now)).min()?.max(due))
     };
     lanes.first_dues().filter_map(of_lane).min()
+}
+
+fn template_use(catalog: &Catalog, channel: &Bound, message: &Message, content: &Content) -> Option<TemplateUse> {
+    let (template, mapping) = catalog.usable(&channel.settings.name, &message.tenant, message.template.as_ref()?)?;
+    let params = template.params_for(mapping, &serde_json::from_str(content.params.as_ref()?).ok()?)?;
+    Some(TemplateUse { id: mapping.id.clone(), signature: mapping.signature.clone(), params })
 }
 
 impl Dispatcher {
@@ -118,9 +128,19 @@ impl Dispatcher {
         let Some(Record { message, progress }) = batch.edit(id).map(|changed| &mut changed.record) else {
             return;
         };
-        let Some(mut encoded) = plan.secret.open(&message.text).map(|text| bound.encode(message.to, &text)) else {
+        let Some(content) = plan.content(message) else {
             return progress.abandon(Fault::TextUnreadable, now);
         };
+        let mut encoded = bound.encode(message.to, &content.text);
+        let mut provider = None;
+        if bound.settings.channel.provider().is_some() {
+            let template = template_use(&routing.catalog, &bound, message, &content);
+            if template.is_none() && bound.needs_template {
+                return progress.abandon(Fault::TemplateChanged, now);
+            }
+            let doubted_since = progress.doubted_since(&bound.settings.name);
+            provider = Some(Box::new(ForProvider { id, text: content.text.into_owned(), template, doubted_since }));
+        }
         if encoded.parts.len() > limits::PARTS {
             return progress.abandon(Fault::TooLong, now);
         }
@@ -129,7 +149,7 @@ impl Dispatcher {
         let (channel, receipts) = (&bound.settings.name, bound.settings.receipts);
         let resend = match message.class {
             Class::Otp => {
-                let route = routing.with_another_channel(progress.way(), channel, outlets);
+                let route = routing.with_another_channel(progress.way(), &message.tenant, channel, outlets);
                 route.and_then(|route| route.resend_otp_after).map_or(Resend::Never, Resend::OnSilence)
             }
             class => Resend::OnPassingCause(plan.policy(class).first_retry),
@@ -152,7 +172,7 @@ impl Dispatcher {
                 concat: (total > 1).then_some(Concat { reference: attempt.reference.into(), total, index: part.index }),
                 validity: Duration::ZERO,
                 link_id: message.link_id.clone(),
-                provider: None,
+                provider: provider.take(),
             };
             link.orders.parts.push(Outgoing {
                 id,

@@ -3,7 +3,7 @@
 use super::Ledger;
 use super::news::{Credit, Delivery, LinkState, Orders, Reply, Report, SlotNews};
 use super::outlets::Link;
-use crate::keeper::CHORES;
+
 use crate::plan::Bound;
 use hongyan_core::Name;
 use hongyan_core::cluster::Cluster;
@@ -82,9 +82,8 @@ impl Ledger {
                 // A lease that has ended leaves orphans.
                 self.schedule.more_timers |=
                     self.company.cluster.leases.iter().any(|lease| !cluster.leases.contains(lease));
-                let has_chores = cluster.leases.iter().any(|lease| lease.slot == CHORES && lease.node == me);
-                self.company = Company { has_chores, me: Some(me), cluster };
-                self.desk.publish_cluster(me, self.company.cluster.clone());
+                self.desk.publish_cluster(me, cluster.clone());
+                self.company = Company { has_chores: self.desk.has_chores(), me: Some(me), cluster };
             }
             SlotNews::Work => self.schedule.is_called = true,
         }

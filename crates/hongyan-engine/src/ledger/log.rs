@@ -51,6 +51,7 @@ fn step(Record { message, progress }: &Record, entry: &Entry) {
                 id = %message.id,
                 tenant = message.tenant.as_str(),
                 reference = message.reference,
+template = message.template.as_deref(),
                 to = message.to.masked(),
                 status = entry.status.as_str(),
                 channel = attempt().map(|attempt| attempt.channel.as_str()),
@@ -65,7 +66,7 @@ fn step(Record { message, progress }: &Record, entry: &Entry) {
         };
     }
     match entry.fault {
-        Some(Fault::InDoubt) => log!(Level::WARN),
+        Some(Fault::InDoubt | Fault::TemplateRefused) => log!(Level::WARN),
         Some(_) if entry.is_final => log!(Level::INFO),
         _ => log!(Level::DEBUG),
     }

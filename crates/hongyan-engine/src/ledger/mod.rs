@@ -4,10 +4,12 @@
 //! load and no timer delays a message when the gateway is idle. Nothing is answered, written to a
 //! carrier or posted before the commit that records it.
 
+mod answers;
 mod batch;
 mod courier;
 mod desk;
 mod dispatch;
+mod guards;
 mod hearing;
 mod inbound;
 mod lanes;
@@ -21,7 +23,7 @@ mod routing;
 mod sampling;
 mod transaction;
 
-pub(crate) use desk::{Action, Change, Decisions, Desk, Messages};
+pub(crate) use desk::{Action, Call, Change, Decisions, Desk, Messages};
 pub(crate) use news::{Credit, Delivery, LinkState, Orders, Outgoing, Reply, Report, SlotNews};
 
 use crate::catalog::Catalog;
@@ -105,7 +107,7 @@ pub(crate) fn start(
     let now = Instant::now();
     let mut ledger = Ledger {
         catalog: Arc::default(),
-        routing: routing::Routing::new(&plan, &Catalog::default()),
+        routing: routing::Routing::new(&plan, &Arc::default()),
         plan,
         desk: desk.clone(),
         metrics: metrics.clone(),

@@ -102,6 +102,10 @@ impl Outgoing {
     pub(crate) fn reply(&self, outcome: hongyan_core::traffic::Outcome, took: Option<std::time::Duration>) -> Reply {
         let index = self.submit.concat.map_or(1, |concat| concat.index);
         let millis = took.map_or(0, |took| took.as_millis() as u32);
-        Reply { id: self.id, answer: Answer { attempt: self.attempt, index, outcome, millis }, written: took.is_some() }
+        Reply {
+            id: self.id,
+            answer: Answer { attempt: self.attempt, index, outcome, millis, note: None },
+            written: took.is_some(),
+        }
     }
 }

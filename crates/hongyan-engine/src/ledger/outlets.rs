@@ -1,15 +1,15 @@
 //! The ledger's view of the channels and their links: which of them may be given work now.
 
 use super::news::{Credit, LinkState, Orders};
-use super::sampling::Sampler;
-use crate::catalog::{Catalog, Override, Trace};
+use super::sampling::{Sampler, Sign};
+use crate::catalog::{Catalog, Entry, Trace};
 use crate::metrics::{ChannelMetrics, Metrics};
 use crate::plan::{Bound, Plan};
 use crate::{ChannelHealth, ChannelState};
 use hongyan_core::breaker::Breaker;
 use hongyan_core::cluster::{Cluster, Lease, Links};
 use hongyan_core::progress::Term;
-use hongyan_core::routing::Fitness;
+use hongyan_core::routing::{Fitness, Way};
 use hongyan_core::{Class, Name, Time};
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
@@ -153,7 +153,8 @@ impl Outlet {
             links_up: up,
             paused: self.is_paused,
             trust,
-            delivered: self.sampler.delivered(),
+            delivered: self.sampler.shares(Sign::Receipt),
+            entered: self.sampler.shares(Sign::Entry),
             error,
             advice: self.advice.clone(),
         }
@@ -196,8 +197,8 @@ impl Outlets {
         }
         for outlet in &mut self.all {
             let channel = outlet.channel.settings.name.as_str();
-            outlet.is_paused = catalog.get(Override::Pause { channel }).unwrap_or(false);
-            outlet.trace = catalog.get(Override::Trace { channel });
+            outlet.is_paused = catalog.get(Entry::Pause { channel }).unwrap_or(false);
+            outlet.trace = catalog.get(Entry::Trace { channel });
         }
         self.configured = self.all.len();
         self.all.extend(old.into_iter().filter(|outlet| !outlet.links.is_empty()));
@@ -254,13 +255,14 @@ impl Outlets {
         self.all.iter().any(|outlet| elsewhere(outlet) || outlet.sampler.distrusted().next().is_some())
     }
 
-    pub(super) fn fitness(&self, name: &str, network: &str) -> Fitness {
+    pub(super) fn fitness(&self, name: &str, way: &Way, tenant: &str, catalog: &Catalog) -> Fitness {
         let outlet = self.place(name).map(|place| &self.all[place]);
         let state = outlet.map_or(ChannelState::Down, |outlet| outlet.everywhere().state);
         Fitness {
             state,
             is_paused: outlet.is_some_and(|outlet| outlet.is_paused),
-            is_poor: self.trust(name, network) == 0,
+            is_unable: outlet.is_some_and(|outlet| !catalog.can_carry(&outlet.channel, tenant, &way.template)),
+            is_poor: self.trust(name, &way.network) == 0,
         }
     }
 

@@ -2,41 +2,49 @@
 
 use super::batch::Batch;
 use super::desk::{Action, Change, Decisions, Messages};
+use super::guards::Guards;
 use super::lanes::Lanes;
-
+use crate::intake::Entrant;
 use crate::{Accepted, Code, Refusal};
 use foldhash::HashMap;
 use hongyan_core::message::KEY_LIFETIME;
 use hongyan_core::progress::Progress;
+use hongyan_core::routing::Way;
 use hongyan_core::{Class, Message, MessageId, Name, Record};
-
-/// Gives a message its way.
-pub(super) type WayFor<'a> = &'a mut dyn FnMut(&Message) -> Result<Name, Refusal>;
 use hongyan_store::{Candidates, Key};
 use std::sync::Arc;
 
+/// Gives a message its way.
+pub(super) type WayFor<'a> = &'a mut dyn FnMut(&Message) -> Result<Name, Refusal>;
+
 pub(super) struct Acceptor<'a> {
     lanes: &'a Lanes,
+    guards: &'a mut Guards,
     /// The loaded messages that may hold each key, and those accepted in this batch.
     known: &'a mut HashMap<Key, Candidates>,
     /// How many more each backlog can take.
     room: HashMap<(Name, Class), i64>,
 }
 
-fn accepted(record: &Record) -> Accepted {
-    Accepted { id: record.message.id, status: record.progress.status(), parts: record.message.parts }
+fn accepted(Record { message, progress }: &Record) -> Accepted {
+    Accepted { id: message.id, status: progress.status(), parts: message.parts, expires_at: progress.expires_at() }
 }
 
 impl<'a> Acceptor<'a> {
-    pub(super) fn new(lanes: &'a Lanes, known: &'a mut HashMap<Key, Candidates>) -> Self {
-        Self { lanes, known, room: HashMap::default() }
+    pub(super) fn new(lanes: &'a Lanes, guards: &'a mut Guards, known: &'a mut HashMap<Key, Candidates>) -> Self {
+        Self { lanes, guards, known, room: HashMap::default() }
     }
 
     pub(super) fn accept_all(&mut self, batch: &mut Batch, messages: &mut Messages, way_for: WayFor) -> Decisions {
-        messages.iter_mut().map(|message| self.accept(batch, message, way_for)).collect()
+        messages.iter_mut().map(|entrant| self.accept(batch, entrant, way_for)).collect()
     }
 
-    fn accept(&mut self, batch: &mut Batch, message: &mut Arc<Message>, way_for: WayFor) -> Result<Accepted, Refusal> {
+    fn accept(
+        &mut self,
+        batch: &mut Batch,
+        Entrant { message, guarded }: &mut Entrant,
+        way_for: WayFor,
+    ) -> Result<Accepted, Refusal> {
         let key = Key::of_request(message);
         let candidates = key.and_then(|key| self.known.get(&key)).into_iter().flatten();
         if let Some(earlier) =
@@ -53,6 +61,7 @@ impl<'a> Acceptor<'a> {
                 .then(|| accepted(earlier))
                 .ok_or_else(conflict);
         }
+        guarded.as_ref().map_or(Ok(()), |guarded| self.guards.admit(guarded, batch.now))?;
         let limit = || {
             batch.plan.tenant(&message.tenant).map_or(0, |tenant| tenant.backlog_limit.try_into().unwrap_or(i64::MAX))
         };
@@ -64,15 +73,21 @@ impl<'a> Acceptor<'a> {
                 format!("this tenant has {} {} messages waiting, which is its limit", limit(), message.class),
             ));
         }
-        let way = way_for(message)?;
+        let mut way = way_for(message)?;
         *room -= 1;
+        // Whoever asks for a code again has most likely not got the last.
+        let last = guarded.as_ref().and_then(|guarded| batch.get(self.guards.last_message(guarded, batch.now)?));
+        if let Some(attempt) = last.and_then(|last| last.progress.last_attempt()) {
+            way = Way::parse(&way).avoiding(&attempt.channel).to_name();
+        }
         // Shared with the request, which is kept in case the transaction has to be made again.
         let stamped = Arc::make_mut(message);
         (stamped.id, stamped.created_at) = (MessageId(batch.ids.make(batch.now)), batch.now);
         if let Some(key) = key {
             self.known.entry(key).or_default().push(message.id);
         }
-        let record = Record { progress: Progress::new(message, way), message: message.clone() };
+        let mut record = Record { progress: Progress::new(message, way), message: message.clone() };
+        guarded.iter().for_each(|guarded| self.guards.count(guarded, &mut record));
         let accepted = accepted(&record);
         batch.insert(record);
         Ok(accepted)

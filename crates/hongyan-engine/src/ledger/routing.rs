@@ -26,6 +26,7 @@ pub(super) type Aim = SmallVec<[usize; 2]>;
 
 pub(super) struct Routing {
     plan: Arc<Plan>,
+    pub catalog: Arc<Catalog>,
     routes: Vec<(InForce, Dealer)>,
     /// By channel and network: the messages passed over since the last probe, and when that was.
     probes: HashMap<(Name, Name), (u32, Time)>,
@@ -34,9 +35,9 @@ pub(super) struct Routing {
 }
 
 impl Routing {
-    pub(super) fn new(plan: &Arc<Plan>, catalog: &Catalog) -> Self {
+    pub(super) fn new(plan: &Arc<Plan>, catalog: &Arc<Catalog>) -> Self {
         let routes = routes_in_force(plan, catalog).into_iter().map(|route| (route, Dealer::default())).collect();
-        Self { plan: plan.clone(), routes, probes: HashMap::default(), is_mixed: true }
+        Self { plan: plan.clone(), catalog: catalog.clone(), routes, probes: HashMap::default(), is_mixed: true }
     }
 
     fn of(&self, way: &Way) -> Option<&InForce> {
@@ -49,11 +50,14 @@ impl Routing {
         outlets: &Outlets,
         now: Time,
     ) -> std::result::Result<Name, Refusal> {
-        let (InForce { route, way, way_name }, dealer) = &mut self.routes[self.plan.route_of(message)?];
+        let (InForce { route, way, way_name, minds_templates }, dealer) =
+            &mut self.routes[self.plan.route_of(message)?];
+        let template = message.template.clone().filter(|_| *minds_templates);
         if !route.has_choice() {
-            return Ok(way_name.clone());
+            return Ok(template.map_or_else(|| way_name.clone(), |template| Way { template, ..way.clone() }.to_name()));
         }
-        let mut way = Way { network: self.plan.network(message.to), ..way.clone() };
+        let mut way =
+            Way { network: self.plan.network(message.to), template: template.unwrap_or_default(), ..way.clone() };
         if route.channels.len() > 1
             && let Some(place) = dealer.deal(route.channels.iter().map(|(_, weight)| *weight))
         {
@@ -62,7 +66,10 @@ impl Routing {
         if !outlets.any_distrusted() {
             return Ok(way.to_name());
         }
-        let ranking = route.rank(&way, |name| Fitness { is_poor: false, ..outlets.fitness(name, &way.network) });
+        let ranking = route.rank(&way, |name| Fitness {
+            is_poor: false,
+            ..outlets.fitness(name, &way, &message.tenant, &self.catalog)
+        });
         if let Some(&(channel, _)) = ranking.iter().find(|ranked| ranked.1 == Role::Serves) {
             match outlets.trust(channel, &way.network) {
                 0 => {
@@ -90,7 +97,7 @@ impl Routing {
         let Some(InForce { route, .. }) = self.of(&way).filter(is_ours) else {
             return Aim::new();
         };
-        let ranking = route.rank(&way, |name| outlets.fitness(name, &way.network));
+        let ranking = route.rank(&way, |name| outlets.fitness(name, &way, &lane.tenant, &self.catalog));
         let serving = ranking.iter().position(|ranked| ranked.1 == Role::Serves);
         let ahead = &ranking[..serving.unwrap_or(ranking.len())];
         // A message that a failing channel has refused is not its next probe, if it has anywhere else to go.
@@ -107,10 +114,16 @@ impl Routing {
 
     /// The route of a message, if it has a channel besides this one that works and that the
     /// message has not tried.
-    pub(super) fn with_another_channel(&self, way: &str, channel: &Name, outlets: &Outlets) -> Option<&Route> {
+    pub(super) fn with_another_channel(
+        &self,
+        way: &str,
+        tenant: &str,
+        channel: &Name,
+        outlets: &Outlets,
+    ) -> Option<&Route> {
         let way = Way::parse(way).avoiding(channel);
         let route = &self.of(&way)?.route;
-        let ranking = route.rank(&way, |name| outlets.fitness(name, &way.network));
+        let ranking = route.rank(&way, |name| outlets.fitness(name, &way, tenant, &self.catalog));
         ranking.iter().any(|(name, role)| *role == Role::Serves && !way.avoid.contains(name)).then_some(route)
     }
 

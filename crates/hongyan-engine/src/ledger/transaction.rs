@@ -3,27 +3,29 @@
 use super::batch::Batch;
 use super::courier::Effects;
 use super::desk::Requests;
+use super::guards::Guards;
 use super::hearing::{Answered, Delivered};
 use super::inbound::{self, Arrival};
 use super::news::Delivery;
-use super::outlets::{Outlet, Outlets};
+use super::outlets::Outlet;
 use super::receipts::{self, Pending};
 use super::requests::{self, Acceptor};
-use super::routing::Routing;
-use super::{Chores, Ledger, SLICE, log};
+use super::{Chores, Ledger, SLICE, answers, log};
+use crate::plan::Bound;
 use foldhash::HashMap;
-use hongyan_core::progress::{Attempt, Circumstances, Stage, Term, Verdict};
-use hongyan_core::routing::Way;
+use hongyan_channels::Question;
 use hongyan_core::traffic::Outcome;
-use hongyan_core::{Message, MessageId, Name, Record, Time};
+use hongyan_core::{Message, MessageId, Record, Time};
 use hongyan_store::{Candidates, Changes, Heard, Key, ParkedItem, PostChange, PostState, Result, Signal};
+use std::sync::Arc;
 
 impl Ledger {
     /// What comes before the batch: retention, and catching up with the store and the other nodes.
     fn look_around(&mut self, chores: Chores) -> Result<()> {
         // First, so that nothing it deletes has been read already.
         if chores.purge {
-            self.schedule.more_to_purge = self.writer.purge(crate::now() - self.plan.settings.retention)?;
+            self.schedule.more_to_purge =
+                self.writer.purge(crate::now() - self.plan.settings.retention, crate::now())?;
         }
         if chores.survey {
             let survey = self.writer.survey()?;
@@ -59,27 +61,21 @@ impl Ledger {
         let mut batch = Batch::new(crate::now(), &self.plan, &mut *self.writer, ids, expected);
         let now = batch.now;
 
-        let (mut receipts, mut arrivals) = (Vec::with_capacity(deliveries.len()), Vec::new());
-        let roles = &self.plan.settings.roles;
+        let mut guards = Guards::load(&mut batch, requests)?;
+        let (mut receipts, roles) = (Vec::with_capacity(deliveries.len()), &self.plan.settings.roles);
         if roles.takes_work() && (chores.timers || self.next_parked.is_some_and(|due| due <= now)) {
             self.next_parked = unpark(&mut batch, &mut receipts)?;
         }
-        for (by, delivery) in deliveries {
-            let (channel, account) = (by.settings.name.clone(), by.account.clone());
-            match delivery.clone() {
-                Delivery::Receipt(receipt) => receipts
-                    .push(Pending::new(Heard { channel, account, at: now, cause: by.cause(&receipt), receipt }, false)),
-                Delivery::Inbound(part) => arrivals.push(Arrival { channel, account, part }),
-            }
-        }
+        let arrivals = sort_deliveries(deliveries, requests, &mut guards, &mut receipts, now);
         inbound::receive(&mut batch, arrivals)?;
 
         let sampled = self.outlets.iter().filter(|_| chores.timers).flat_map(|outlet| outlet.sampler.wanted());
-        let mut known = read(&mut batch, requests, &self.answers, &receipts, sampled)?;
+        let mut known =
+            read(&mut batch, requests, &self.answers, &receipts, sampled.chain(guards.wanted(requests, now)))?;
         for Outlet { channel, sampler, .. } in self.outlets.iter_mut().filter(|_| chores.timers) {
             sampler.judge(&channel.settings.name, &channel.settings.delivery, &batch);
         }
-        let attempts = record_answers(&mut batch, &self.answers, node, &self.routing, &self.outlets);
+        let attempts = answers::record(&mut batch, &self.answers, node, &self.routing, &self.outlets);
         let stray = receipts::apply(&mut batch, receipts, &known);
         if let Some(heard) = stray
             && let Some(outlet) = self.outlets.named(&heard.channel)
@@ -90,7 +86,7 @@ impl Ledger {
         self.next_parked = batch.changes.parked.iter().map(|parked| parked.due).chain(self.next_parked).min();
 
         let mut way_for = |message: &Message| self.routing.way_for(message, &self.outlets, now);
-        let mut acceptor = Acceptor::new(&self.lanes, &mut known);
+        let mut acceptor = Acceptor::new(&self.lanes, &mut guards, &mut known);
         let accepts: Vec<_> = requests
             .accepts
             .iter_mut()
@@ -101,8 +97,12 @@ impl Ledger {
             .iter()
             .map(|(change, _)| requests::change(&mut batch, change.clone(), &mut way_for))
             .collect();
+        let (mut entered, mut polls) = (Vec::new(), Vec::new());
+        let checks: Vec<_> =
+            requests.checks.iter().map(|(proof, _)| guards.check(&mut batch, proof, &mut entered)).collect();
+        batch.changes.guards = guards.into_changes();
         if chores.timers {
-            self.schedule.more_timers = roles.takes_work() && run_timers(&mut batch)?;
+            self.schedule.more_timers = roles.takes_work() && run_timers(&mut batch, &mut polls)?;
         }
         if self.schedule.more_to_sort {
             self.schedule.more_to_sort =
@@ -113,42 +113,46 @@ impl Ledger {
         let marks = batch.seal();
         self.outbox.resume(&mut batch)?;
         let mut revivals = Vec::new();
-        for (tenant, only, _) in &requests.revivals {
+        for ((tenant, only), _) in &requests.revivals {
             let mut dead = batch.writer.dead(tenant, *only, SLICE)?;
             dead.retain(|post| batch.changes.posts.iter().all(|change| change.post.event.id != post.event.id));
             revivals.push(dead.len());
             self.outbox.revive(&mut batch, dead);
         }
         self.outbox.update(&mut batch);
-        batch.changes.documents.extend(requests.documents.iter().map(|(document, _)| document.clone()));
+        batch.changes.documents.extend(requests.documents.iter().flat_map(|(documents, _)| documents.clone()));
         batch.changes.released.clone_from(&self.released);
         batch.changes.probe = self.failure.is_some();
         batch.writer.commit(&batch.changes)?;
 
         log::committed(&batch.changes, &marks, &self.metrics);
-        for Concluded { id, way, attempt } in &attempts {
-            if let Some((outlet, outcome)) = self.outlets.named(&attempt.channel).zip(attempt.outcome()) {
-                outlet.metrics.attempted(attempt, outcome.verdict());
-                let network = Way::network_of(way);
-                if outcome.verdict() == Verdict::Accepted && attempt.receipts.is_some() && !network.is_empty() {
-                    outlet.sampler.sent(network, *id, attempt.number, now);
-                }
-            }
-        }
+        attempts.iter().for_each(|attempt| attempt.committed(&mut self.outlets, &self.metrics, now));
+        entered.iter().for_each(|(channel, network)| self.metrics.code(channel, network, "entered"));
+        requests
+            .calls
+            .iter()
+            .flat_map(|(call, _)| &call.receipts)
+            .for_each(|receipt| self.metrics.receipt(receipt.state));
         self.lanes.committed(&batch.changes.messages);
         if self.company.cluster.nodes.len() > 1 && leaves_work(&batch.changes, self.outbox.is_closed) {
             self.store.signal(Signal::Work);
         }
-        if !requests.documents.is_empty() {
+        if !batch.changes.documents.is_empty() {
+            let catalog = self.catalog.with(batch.changes.documents.iter(), self.catalog.revision);
             // In force at once. The next turn reads them back, with their revision.
-            self.adopt(
-                self.catalog.with(requests.documents.iter().map(|(document, _)| document), self.catalog.revision),
-            );
+            self.adopt(catalog);
             self.schedule.is_called = true;
             self.store.signal(Signal::Documents);
         }
+        let stored = requests
+            .documents
+            .drain(..)
+            .map(|(_, caller)| caller)
+            .chain(requests.calls.drain(..).map(|(_, caller)| caller));
         Ok(Effects {
-            documents: requests.documents.drain(..).map(|(_, caller)| (caller, ())).collect(),
+            stored: stored.map(|caller| (caller, ())).collect(),
+            polls,
+            checks: requests.checks.drain(..).map(|(_, caller)| caller).zip(checks).collect(),
             accepts: requests.accepts.drain(..).map(|(_, caller)| caller).zip(accepts).collect(),
             changes: requests.changes.drain(..).map(|(_, caller)| caller).zip(changes).collect(),
             revivals: requests.revivals.drain(..).map(|(.., caller)| caller).zip(revivals).collect(),
@@ -185,13 +189,39 @@ fn unpark(batch: &mut Batch, receipts: &mut Vec<Pending>) -> Result<Option<Time>
     Ok(None)
 }
 
+/// Adds the receipts among what links and providers have brought to `receipts`, and returns the rest.
+fn sort_deliveries(
+    deliveries: &[Delivered],
+    requests: &Requests,
+    guards: &mut Guards,
+    receipts: &mut Vec<Pending>,
+    now: Time,
+) -> Vec<Arrival> {
+    let mut arrivals = Vec::new();
+    let mut sort = |by: &Bound, delivery| {
+        let (channel, account) = (by.settings.name.clone(), by.account.clone());
+        match delivery {
+            Delivery::Receipt(receipt) => receipts
+                .push(Pending::new(Heard { channel, account, at: now, cause: by.cause(&receipt), receipt }, false)),
+            Delivery::Inbound(part) => arrivals.push(Arrival { channel, account, part }),
+        }
+    };
+    deliveries.iter().for_each(|(by, delivery)| sort(by, delivery.clone()));
+    for (call, _) in &requests.calls {
+        call.receipts.iter().for_each(|receipt| sort(&call.channel, Delivery::Receipt(receipt.clone())));
+        let fresh = call.inbound.iter().filter(|(_, key)| guards.is_first_hearing(*key, now));
+        fresh.for_each(|(part, _)| sort(&call.channel, Delivery::Inbound(part.clone())));
+    }
+    arrivals
+}
+
 /// Loads every record that the batch's input may touch, and returns those that may hold each key.
 fn read(
     batch: &mut Batch,
     requests: &Requests,
     answers: &[Answered],
     receipts: &[Pending],
-    sampled: impl Iterator<Item = MessageId>,
+    others: impl Iterator<Item = MessageId>,
 ) -> Result<HashMap<Key, Candidates>> {
     let mut known = HashMap::<Key, Candidates>::default();
     if !receipts.is_empty() {
@@ -204,7 +234,7 @@ fn read(
     let unknown =
         receipts.iter().filter(|it| it.heard.at != batch.now || !known.contains_key(&it.key)).map(|it| it.key);
     let messages = requests.accepts.iter().flat_map(|(messages, _)| messages);
-    let keys: Vec<_> = unknown.chain(messages.filter_map(|message| Key::of_request(message))).collect();
+    let keys: Vec<_> = unknown.chain(messages.filter_map(|entrant| Key::of_request(&entrant.message))).collect();
     if !keys.is_empty() {
         for (key, found) in keys.iter().zip(batch.writer.find(&keys, batch.now)?).filter(|(_, found)| !found.is_empty())
         {
@@ -212,53 +242,12 @@ fn read(
         }
     }
     let named = answers.iter().map(|it| it.reply.id).chain(requests.changes.iter().map(|(change, _)| change.id));
-    batch.load(named.chain(sampled).chain(known.values().flatten().copied()))?;
+    batch.load(named.chain(others).chain(known.values().flatten().copied()))?;
     Ok(known)
 }
 
-/// An attempt whose last part has been answered.
-struct Concluded {
-    id: MessageId,
-    way: Name,
-    attempt: Attempt,
-}
-
-fn record_answers(
-    batch: &mut Batch,
-    answers: &[Answered],
-    node: Term,
-    routing: &Routing,
-    outlets: &Outlets,
-) -> Vec<Concluded> {
-    let (plan, now) = (batch.plan, batch.now);
-    let record = |Answered { channel, node: heard_by, term, key, reply }: &Answered| {
-        let changed = batch.edit(reply.id)?;
-        if *heard_by != node {
-            changed.record.progress.note_late(&reply.answer, now);
-            return None;
-        }
-        // After a claim was rolled back, another node may have made its own under the same number.
-        if matches!(changed.record.progress.stage(), Stage::Claimed { term: holder } if holder != *term) {
-            return None;
-        }
-        changed.keys.extend(*key);
-        let Record { message, progress } = &mut changed.record;
-        // In a long text, the part that failed need not be the last to be answered.
-        let may_have_failed = reply.answer.outcome.verdict() != Verdict::Accepted
-            || progress.last_attempt().is_some_and(|it| it.total > 1);
-        let circumstances = Circumstances {
-            outage: outlets.place(channel).is_some_and(|place| outlets[place].breaker.is_open()),
-            can_move: may_have_failed && routing.with_another_channel(progress.way(), channel, outlets).is_some(),
-            ..Batch::circumstances(plan, now, message.class)
-        };
-        let attempt = progress.answer(reply.answer.clone(), &circumstances)?;
-        Some(Concluded { id: message.id, way: progress.way().clone(), attempt })
-    };
-    answers.iter().filter_map(record).collect()
-}
-
 /// Takes back the claims of ended leases, and lets time pass. Returns whether there is more to do.
-fn run_timers(batch: &mut Batch) -> Result<bool> {
+fn run_timers(batch: &mut Batch, polls: &mut Vec<(Arc<Bound>, Question)>) -> Result<bool> {
     let (plan, now) = (batch.plan, batch.now);
     let (orphans, overdue) = (batch.writer.orphans(SLICE)?, batch.writer.overdue(now, SLICE)?);
     batch.load_or_set_aside(orphans.iter().chain(&overdue).copied())?;
@@ -268,7 +257,18 @@ fn run_timers(batch: &mut Batch) -> Result<bool> {
         }
     }
     for &id in &overdue {
-        batch.edit(id).into_iter().for_each(|changed| changed.record.progress.wake(now));
+        if let Some(Record { message, progress }) = batch.edit(id).map(|changed| &mut changed.record) {
+            progress.wake(now);
+            polls.extend(progress.poll(now).and_then(|attempt| {
+                let question = Question {
+                    id,
+                    to: message.to,
+                    carrier_id: attempt.parts.first()?.carrier_id()?.clone(),
+                    sent_at: attempt.at,
+                };
+                Some((plan.channel(&attempt.channel)?.clone(), question))
+            }));
+        }
     }
     Ok(orphans.len() == SLICE || overdue.len() == SLICE)
 }

@@ -6,6 +6,7 @@ use crate::TraceLine;
 use crate::ledger::{Delivery, LinkState, Orders, Report, SlotNews};
 use hongyan_channels::{DeliveryId, Link, LinkEvent};
 use hongyan_core::Name;
+use hongyan_core::progress::Note;
 
 use std::future::poll_fn;
 use std::mem;
@@ -46,6 +47,8 @@ pub(super) struct Worker {
     phase: Phase,
     is_up: bool,
     error: Option<Name>,
+    /// For the outcome that comes next.
+    note: Option<Box<Note>>,
     reported: LinkState,
     deliveries: Vec<(DeliveryId, Delivery)>,
     unstored: usize,
@@ -64,6 +67,7 @@ impl Worker {
             phase: Phase::Serving,
             is_up: false,
             error: None,
+            note: None,
             reported: LinkState::Connecting,
             deliveries: Vec::new(),
             unstored: 0,
@@ -151,8 +155,10 @@ impl Worker {
     fn hear(&mut self, event: LinkEvent, now: Instant) {
         let (channel, link) = (self.slot.channel.settings.name.as_str(), self.slot.lease.slot.as_str());
         match event {
-            LinkEvent::Noted { .. } => {}
-            LinkEvent::Outcome { ticket, outcome } => self.window.answered(ticket, outcome, now.into()),
+            LinkEvent::Noted { request_id, raw, .. } => self.note = Some(Note { request_id, raw }.into()),
+            LinkEvent::Outcome { ticket, outcome } => {
+                self.window.answered(ticket, outcome, self.note.take(), now.into())
+            }
             LinkEvent::Receipt { delivery, receipt } => self.store(delivery, Delivery::Receipt(receipt)),
             LinkEvent::Inbound { delivery, part } => self.store(delivery, Delivery::Inbound(part)),
             LinkEvent::Up => {

@@ -3,7 +3,7 @@
 use crate::ledger::{Credit, Outgoing, Reply};
 use foldhash::HashMap;
 use hongyan_core::pace::Pacer;
-use hongyan_core::progress::Verdict;
+use hongyan_core::progress::{Note, Verdict};
 use hongyan_core::traffic::{Outcome, Submit};
 use hongyan_core::turns::{ClassTurns, kept_for_codes};
 use hongyan_core::{Class, Time};
@@ -88,7 +88,7 @@ impl Window {
         }
     }
 
-    pub(super) fn answered(&mut self, ticket: u64, outcome: Outcome, now: Instant) {
+    pub(super) fn answered(&mut self, ticket: u64, outcome: Outcome, note: Option<Box<Note>>, now: Instant) {
         let Some((part, since)) = self.unanswered.remove(&ticket) else {
             return;
         };
@@ -99,14 +99,18 @@ impl Window {
             Verdict::Rejected | Verdict::AccountFault => self.give_back(|other| other.id == part.id),
             Verdict::Retry | Verdict::InDoubt | Verdict::Unsent => {}
         }
-        self.finish(&part, outcome, Some(now - since));
+        self.finish(&part, outcome, Some(now - since)).answer.note = note;
     }
 
     /// Returns the waiting parts that pass the test to their lanes.
     pub(super) fn give_back(&mut self, mut test: impl FnMut(&Outgoing) -> bool) {
         for class in 0..self.waiting.len() {
             for part in std::mem::take(&mut self.waiting[class]) {
-                if test(&part) { self.finish(&part, Outcome::Unsent, None) } else { self.add(part) }
+                if test(&part) {
+                    self.finish(&part, Outcome::Unsent, None);
+                } else {
+                    self.add(part);
+                }
             }
         }
     }
@@ -128,9 +132,9 @@ impl Window {
         }
     }
 
-    fn finish(&mut self, part: &Outgoing, outcome: Outcome, took: Option<Duration>) {
+    fn finish(&mut self, part: &Outgoing, outcome: Outcome, took: Option<Duration>) -> &mut Reply {
         *self.finished.of(part.on_code_credit) += 1;
-        self.replies.push(part.reply(outcome, took));
+        self.replies.push_mut(part.reply(outcome, took))
     }
 
     /// Two windows, so that one is on the wire while the other's claims are being committed.
@@ -189,7 +193,7 @@ mod tests {
     fn accept_all(window: &mut Window) -> usize {
         let written = write(window, NOW);
         for (ticket, _) in &written {
-            window.answered(*ticket, Outcome::Accepted { carrier_id: "1".into() }, Instant::now());
+            window.answered(*ticket, Outcome::Accepted { carrier_id: "1".into() }, None, Instant::now());
         }
         written.len()
     }
@@ -230,7 +234,7 @@ mod tests {
         add(&mut window, 1, Class::Transactional, 3);
         add(&mut window, 2, Class::Transactional, 1);
         write(&mut window, NOW);
-        window.answered(1, Outcome::Rejected { cause: Rejection::Other, raw: "0x45".into() }, Instant::now());
+        window.answered(1, Outcome::Rejected { cause: Rejection::Other, raw: "0x45".into() }, None, Instant::now());
         assert_eq!((given_back(&window), write(&mut window, NOW)), (vec![1, 1], vec![(2, 2)]));
     }
 

@@ -168,7 +168,8 @@ impl Writer for Faulty<Box<dyn Writer>> {
         first_parked(limit: usize) -> Vec<store::Parked>;
         outbox(endpoints: &[(Endpoint, usize)]) -> Vec<Vec<(Time, store::Post)>>;
         dead(tenant: &str, only: Option<EventId>, limit: usize) -> Vec<store::Post>;
-        purge(cutoff: Time) -> bool;
+        purge(cutoff: Time, now: Time) -> bool;
+        guards(keys: &[i64]) -> Vec<(i64, hongyan_core::guard::Guard)>;
         survey() -> store::Survey;
         documents(after: i64) -> Vec<(i64, store::Document)>;
     }
@@ -215,7 +216,7 @@ impl Rig {
 }
 
 fn request(text: &str, class: Class) -> Request {
-    Request { to: "+8613800000001".into(), text: text.into(), class: Some(class), ..Request::default() }
+    Request { to: "+8613800000001".into(), text: Some(text.into()), class: Some(class), ..Request::default() }
 }
 
 pub(crate) async fn until(condition: impl AsyncFn() -> bool) {

@@ -40,11 +40,13 @@ pub(super) fn record(row: &Row) -> Option<Record> {
             text: row
                 .get::<_, Option<_>>(5)
                 .map(Text::Plain)
-                .or_else(|| row.get::<_, Option<_>>(18).map(Text::Sealed))
+                .or_else(|| row.get::<_, Option<_>>(20).map(Text::Sealed))
                 .unwrap_or(Text::Erased),
             parts: row.get::<_, i16>(6).try_into()?,
             tag: name(7),
             link_id: name(16),
+            template: name(17),
+            params: row.get(18),
             reference: row.get(8),
             metadata: row.get(9),
             callback_url: row.get(10),
@@ -53,7 +55,7 @@ pub(super) fn record(row: &Row) -> Option<Record> {
             send_at: row.get::<_, Option<i64>>(14).map(Time),
             ttl: Duration::from_millis(row.get::<_, i64>(15).unsigned_abs()),
         };
-        Ok::<_, Box<dyn Error>>(Record { message: message.into(), progress: postcard::from_bytes(row.get(17))? })
+        Ok::<_, Box<dyn Error>>(Record { message: message.into(), progress: postcard::from_bytes(row.get(19))? })
     };
     readable(id, read())
 }
@@ -63,7 +65,7 @@ pub(super) fn insert<'a>(messages: &[&'a Message]) -> Call<'a> {
     call!(
         "INSERT INTO messages SELECT * FROM unnest($1::int8[], $2::text[], $3::int8[], $4::text[], $5::text[], $6::text[],
             $7::int2[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::bytea[], $14::int8[],
-            $15::int8[], $16::int8[], $17::text[])",
+            $15::int8[], $16::int8[], $17::text[], $18::text[], $19::text[])",
         column(all(), |it| it.id.0),
         column(all(), |it| it.tenant.as_str()),
         column(all(), |it| it.to.digits().cast_signed()),
@@ -80,6 +82,6 @@ pub(super) fn insert<'a>(messages: &[&'a Message]) -> Call<'a> {
         column(all(), |it| it.created_at.0),
         column(all(), |it| it.send_at.map(|at| at.0)),
         column(all(), |it| (Time(0) + it.ttl).0),
- column(all(), |it| it.link_id.as_deref()),
+ column(all(), |it| it.link_id.as_deref()), column(all(), |it| it.template.as_deref()), column(all(), |it| &it.params),
     )
 }

@@ -103,6 +103,13 @@ impl Postgres {
         Ok(Self { shared, members, signals: Arc::default(), vacuum: Arc::default() })
     }
 
+    /// The documents in a store that exists, read without changing anything.
+    pub fn documents(url: &str) -> Result<Vec<crate::Document>> {
+        let rows = Session::new(&Shared::new(url)?, "hongyan check".into(), session::ORDINARY)
+            .query(call!("SELECT * FROM documents"))?;
+        Ok(rows.iter().map(writer::document).collect())
+    }
+
     /// Whether [`open`](Self::open) would succeed, found out without changing anything. Returns
     /// how many nodes are running, or `None` if the schema is yet to be made.
     pub fn check(url: &str, secret_check: &[u8]) -> Result<Option<usize>> {

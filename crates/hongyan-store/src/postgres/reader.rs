@@ -71,6 +71,13 @@ impl Reader for PostgresReader {
         Ok(self.records(&[id.0])?.pop())
     }
 
+    fn guard(&mut self, key: i64) -> Result<Option<hongyan_core::guard::Guard>> {
+        Ok(self
+            .query(call!("SELECT guard FROM guards WHERE key = $1", key))?
+            .first()
+            .and_then(|row| postcard::from_bytes(row.get(0)).ok()))
+    }
+
     fn search(&mut self, search: &Search) -> Result<Page<Record>> {
         search.run(self)
     }

@@ -6,7 +6,7 @@ use super::target::Target;
 use super::writes::{DELETE_IDEMPOTENCY_KEYS, push_keys};
 use super::{Me, count};
 use crate::{Key, Result};
-use hongyan_core::Status;
+use hongyan_core::{Status, Time};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
@@ -36,13 +36,15 @@ const EVENTS: &str = "WITH old AS (SELECT id FROM events WHERE id > $1 AND id < 
 
 const THE_REST: &str = "WITH receipts AS (
             DELETE FROM unmatched WHERE id IN (SELECT id FROM unmatched WHERE id < $1 ORDER BY id LIMIT $2) RETURNING 1),
-        texts AS (DELETE FROM inbound WHERE id IN (SELECT id FROM inbound WHERE id < $1 ORDER BY id LIMIT $2) RETURNING 1)
+        texts AS (DELETE FROM inbound WHERE id IN (SELECT id FROM inbound WHERE id < $1 ORDER BY id LIMIT $2) RETURNING 1),
+        spent AS (DELETE FROM guards WHERE key IN (
+            SELECT key FROM guards WHERE until <= $4 ORDER BY until LIMIT $2 FOR UPDATE SKIP LOCKED) RETURNING 1)
     UPDATE tallies SET unmatched_receipts = unmatched_receipts - (SELECT count(*) FROM receipts) WHERE node = $3
-    RETURNING greatest((SELECT count(*) FROM receipts), (SELECT count(*) FROM texts))";
+    RETURNING greatest((SELECT count(*) FROM receipts), (SELECT count(*) FROM texts), (SELECT count(*) FROM spent))";
 
 impl Sweep {
     /// Returns whether there is more below the id `below`.
-    pub(super) fn step(&mut self, session: &mut Session, below: i64, me: Me) -> Result<bool> {
+    pub(super) fn step(&mut self, session: &mut Session, below: i64, now: Time, me: Me) -> Result<bool> {
         let window = "SELECT count(*), coalesce(max(id), 0) FROM (SELECT id FROM progress WHERE id > $1 AND id < $2 ORDER BY id LIMIT $3) old";
         let ended = records!(
             "SELECT id, state FROM progress WHERE wake IS NULL
@@ -55,7 +57,7 @@ impl Sweep {
 
         let mut calls = vec![
             call!(EVENTS, self.after_event, below, count(SLICE), me.number),
-            call!(THE_REST, below, count(SLICE), me.number),
+            call!(THE_REST, below, count(SLICE), me.number, now.0),
             call!(MESSAGES, ids, Status::Failed as i16, me.number),
         ];
         push_keys(

@@ -39,6 +39,10 @@ fn parked(row: &Row) -> Result<Parked> {
     Ok(Parked { key: row.get(0), due: Time(row.get(1)), item: postcard::from_bytes(row.get(2))? })
 }
 
+pub(super) fn document(row: &Row) -> Document {
+    Document { name: row.get(0), body: row.get(1) }
+}
+
 impl PostgresWriter {
     pub(super) fn new(shared: &Arc<Shared>) -> Result<Self> {
         let me = shared.me()?;
@@ -129,6 +133,12 @@ impl Writer for PostgresWriter {
         self.query(call!(sql, count(limit))).map(ids)
     }
 
+    fn guards(&mut self, keys: &[i64]) -> Result<Vec<(i64, hongyan_core::guard::Guard)>> {
+        let rows =
+            self.query(call!("SELECT key, guard FROM guards WHERE key = ANY($1) ORDER BY key FOR UPDATE", keys))?;
+        Ok(rows.iter().map(|row| (row.get(0), postcard::from_bytes(row.get(1)).unwrap_or_default())).collect())
+    }
+
     fn parked(&mut self, keys: &[i64]) -> Result<Vec<Parked>> {
         // A row that does not exist yet cannot be locked, and the first parts of one text may
         // come to two nodes at once. The keys share 256 locks, since the server has few.
@@ -165,16 +175,16 @@ impl Writer for PostgresWriter {
     }
 
     /// In a transaction of its own, so that its locks are gone before this one waits for any.
-    fn purge(&mut self, cutoff: Time) -> Result<bool> {
+    fn purge(&mut self, cutoff: Time, now: Time) -> Result<bool> {
         self.is_open = true;
-        let more = self.sweep.step(&mut self.session, first_id_at(cutoff), self.me)?;
+        let more = self.sweep.step(&mut self.session, first_id_at(cutoff), now, self.me)?;
         self.is_open = false;
         Ok(more)
     }
 
     fn documents(&mut self, after: i64) -> Result<Vec<(i64, Document)>> {
         let rows = self.query(call!("SELECT * FROM documents WHERE revision > $1 ORDER BY revision", after))?;
-        Ok(rows.iter().map(|row| (row.get(2), Document { name: row.get(0), body: row.get(1) })).collect())
+        Ok(rows.iter().map(|row| (row.get(2), document(row))).collect())
     }
 
     fn survey(&mut self) -> Result<Survey> {

@@ -3,7 +3,7 @@
 use super::session::{Call, call};
 use super::{Me, column, messages, outbox};
 use crate::filed::Filed;
-use crate::{Changed, Changes, Document, Key, Result, Tallies};
+use crate::{Changed, Changes, Document, GuardChange, Key, Result, Tallies};
 use foldhash::{HashMap, HashSet};
 use hongyan_core::hash::stable_hash;
 use hongyan_core::{Lane, MessageId, Text};
@@ -29,6 +29,7 @@ impl Writes {
         self.messages(&changes.messages, calls);
         progress(&changes.messages, calls)?;
         self.queue(&changes.messages, me, calls);
+        guards(&changes.guards, calls)?;
         outbox::write(&changes.posts, me, &mut tallies, calls);
         rare(changes, me, calls)?;
         if tallies != Tallies::default() {
@@ -147,6 +148,21 @@ fn progress<'a>(all: &'a [Changed], calls: &mut Vec<Call<'a>>) -> Result<()> {
                 column(records.iter().copied(), |it| it.message.tenant.as_str()),
                 filed.into_iter().map(|it| it.state.into_vec()).collect::<Vec<_>>(),
             ));
+        }
+    }
+    Ok(())
+}
+
+/// Of two nodes that make the same guard at once, the second fails here and finds the first's.
+fn guards(all: &[GuardChange], calls: &mut Vec<Call>) -> Result<()> {
+    let insert = "INSERT INTO guards SELECT * FROM unnest($1::int8[], $2::int8[], $3::bytea[])";
+    let update = "UPDATE guards g SET until = new.until, guard = new.guard
+        FROM unnest($1::int8[], $2::int8[], $3::bytea[]) AS new (key, until, guard) WHERE g.key = new.key";
+    for (sql, is_new) in [(insert, true), (update, false)] {
+        let some = || all.iter().filter(|it| it.is_new == is_new);
+        let bytes = some().map(|it| postcard::to_stdvec(&it.guard)).collect::<postcard::Result<Vec<_>>>()?;
+        if !bytes.is_empty() {
+            calls.push(call!(sql, column(some(), |it| it.key), column(some(), |it| it.guard.needed_until().0), bytes));
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use super::reader::SqliteReader;
 use super::{Sql, Sqlite, decoded, name, outbox, writer};
 use crate::copy::{Counts, TABLES};
 use crate::query::Index;
-use crate::{Changed, Changes, Event, Key, PostChange, PostState, Received, Result, Store, Unmatched};
+use crate::{Changed, Changes, Event, GuardChange, Key, PostChange, PostState, Received, Result, Unmatched};
 use hongyan_core::inbound::Inbound;
 use hongyan_core::{EventId, InboundId, Name, Time};
 use rusqlite::Row;
@@ -15,8 +15,7 @@ pub(crate) struct Export(SqliteReader);
 
 impl Export {
     pub(crate) fn new(store: &Sqlite) -> Result<Self> {
-        // Opening a writer is what migrates the file and reads its journal.
-        drop(store.writer()?);
+        store.open_writer()?.fold_all()?;
         Ok(Self(SqliteReader { db: store.0.connect()?, shared: store.0.clone() }))
     }
 
@@ -67,6 +66,8 @@ impl Export {
         self.slices("SELECT revision, * FROM documents", writer::document, |_, documents| {
             take(Changes { documents, ..Changes::default() })
         })?;
+        let guard = |row: &Row| Ok(GuardChange { key: row.get(0)?, guard: decoded(row, 2)?, is_new: true });
+        self.slices("SELECT * FROM guards", guard, |_, guards| take(Changes { guards, ..Changes::default() }))?;
         self.slices("SELECT * FROM parked", writer::parked, |_, parked| take(Changes { parked, ..Changes::default() }))
     }
 

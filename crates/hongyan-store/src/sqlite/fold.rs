@@ -14,6 +14,7 @@ const LEAST_ROWS: usize = 192;
 
 pub(super) struct Fold {
     ids: std::vec::IntoIter<MessageId>,
+    guards: std::vec::IntoIter<i64>,
     run: Builder,
 }
 
@@ -21,12 +22,26 @@ impl Fold {
     pub(super) fn new(db: &Connection, recent: &Recent) -> Result<Self> {
         let mut ids: Vec<_> = recent.frozen.progress.keys().copied().collect();
         ids.sort_unstable();
-        Ok(Self { ids: ids.into_iter(), run: Builder::of_pairs(db, recent.frozen.pairs.clone())? })
+        let mut guards: Vec<_> = recent.frozen.guards.keys().copied().collect();
+        guards.sort_unstable();
+        Ok(Self {
+            ids: ids.into_iter(),
+            guards: guards.into_iter(),
+            run: Builder::of_pairs(db, recent.frozen.pairs.clone())?,
+        })
     }
 
     /// Does more than `arrived` new rows will need, so that it ends before the next generation is
     /// full. Returns whether it has ended.
     pub(super) fn step(&mut self, db: &Connection, recent: &Recent, runs: &mut Runs, arrived: usize) -> Result<bool> {
+        if self.guards.len() > 0 {
+            let mut upsert = db.prepare_cached("INSERT OR REPLACE INTO guards VALUES (?, ?, ?)")?;
+            for key in self.guards.by_ref().take(LEAST_ROWS + 2 * arrived) {
+                let filed = &recent.frozen.guards[&key];
+                upsert.execute(params![key, filed.until, filed.guard])?;
+            }
+            return Ok(false);
+        }
         if self.ids.len() == 0 {
             let ended = self.run.step(db, runs, arrived)?;
             if ended {

@@ -1,8 +1,10 @@
-//! Rows of `messages`, `codes` and `progress`.
+//! Rows of `messages`, `codes`, `progress` and `guards`.
 
+use super::recent::FiledGuard;
 use super::{Sql, garbled, name};
 use crate::Result;
 use crate::filed::readable;
+use hongyan_core::guard::Guard;
 use hongyan_core::message::Idempotency;
 use hongyan_core::progress::Progress;
 use hongyan_core::{Class, Message, MessageId, Number, Text, Time};
@@ -16,7 +18,7 @@ pub(super) struct Inserter<'a> {
 
 impl<'a> Inserter<'a> {
     pub(super) fn new(db: &'a Connection) -> Result<Self> {
-        let sql = "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let sql = "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         Ok(Self { db, statement: db.prepare_cached(sql)? })
     }
 
@@ -47,6 +49,8 @@ impl<'a> Inserter<'a> {
             message.send_at.map(|at| at.0),
             (Time(0) + message.ttl).0,
             message.link_id.as_deref(),
+            message.template.as_deref(),
+            message.params,
         ])?;
         Ok(())
     }
@@ -65,6 +69,8 @@ fn from_row(row: &Row) -> rusqlite::Result<Message> {
         parts: row.get(6)?,
         tag: optional_name(7)?,
         link_id: optional_name(16)?,
+        template: optional_name(17)?,
+        params: row.get(18)?,
         reference: row.get(8)?,
         metadata: row.get(9)?,
         callback_url: row.get(10)?,
@@ -95,4 +101,14 @@ pub(super) fn progress(db: &Connection, id: MessageId, recent: Option<&[u8]>) ->
     }
     let read = |row: &Row| Ok(decode(row.get_ref(0)?.as_bytes().unwrap_or_default()));
     Ok(db.first("SELECT state FROM progress WHERE id = ?", [id.0], read)?.flatten())
+}
+
+/// From the bytes that are held in memory, if there are any.
+pub(super) fn guard(db: &Connection, key: i64, recent: Option<&FiledGuard>) -> Result<Option<Guard>> {
+    match recent {
+        Some(filed) => Ok(postcard::from_bytes(&filed.guard).ok()),
+        None => Ok(db
+            .first("SELECT guard FROM guards WHERE key = ?", [key], |row| Ok(super::decoded(row, 0).ok()))?
+            .flatten()),
+    }
 }

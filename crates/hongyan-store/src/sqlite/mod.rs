@@ -58,6 +58,24 @@ impl Sqlite {
         version(&self.0.connect()?).map(drop)
     }
 
+    fn open_writer(&self) -> Result<writer::SqliteWriter> {
+        let mut db = self.0.connect()?;
+        migrate(&mut db)?;
+        db.execute_batch(
+            "PRAGMA cache_size = -16384;
+             PRAGMA wal_autocheckpoint = 4096;
+             PRAGMA journal_size_limit = 67108864;
+             PRAGMA secure_delete = FAST;",
+        )?;
+        writer::SqliteWriter::open(db, self.0.clone())
+    }
+
+    /// The documents in a store that may be in use, read without changing anything.
+    pub fn documents(path: &Path) -> Result<Vec<crate::Document>> {
+        let db = Connection::open_with_flags(path, rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        db.all("SELECT * FROM documents", [], writer::document)
+    }
+
     pub(crate) fn with_generation_size(path: &Path, generation_size: usize) -> Result<Self> {
         let in_file = |source| Error::File { path: path.into(), source };
         let create = |path: &Path| File::options().append(true).create(true).mode(0o600).open(path);
@@ -86,15 +104,7 @@ impl Sqlite {
 
 impl Store for Sqlite {
     fn writer(&self) -> Result<Box<dyn Writer>> {
-        let mut db = self.0.connect()?;
-        migrate(&mut db)?;
-        db.execute_batch(
-            "PRAGMA cache_size = -16384;
-             PRAGMA wal_autocheckpoint = 4096;
-             PRAGMA journal_size_limit = 67108864;
-             PRAGMA secure_delete = FAST;",
-        )?;
-        Ok(Box::new(writer::SqliteWriter::open(db, self.0.clone())?))
+        Ok(Box::new(self.open_writer()?))
     }
 
     fn reader(&self) -> Result<Box<dyn Reader>> {

@@ -75,6 +75,11 @@ impl Reader for SqliteReader {
         Ok(both.map(|(message, progress)| Record { message: message.into(), progress }))
     }
 
+    fn guard(&mut self, key: i64) -> Result<Option<hongyan_core::guard::Guard>> {
+        let recent = self.shared.recent.read().guard(key).cloned();
+        messages::guard(&self.db, key, recent.as_ref())
+    }
+
     fn search(&mut self, search: &Search) -> Result<Page<Record>> {
         search.run(self)
     }

@@ -1,4 +1,4 @@
-//! What the journal holds, kept in memory: the newest progress of messages, and the newest keys.
+//! What the journal holds, kept in memory: the newest progress of messages, guards and keys.
 //!
 //! Whoever reads looks here first and in the tables second. Something leaves memory only after it
 //! is committed to the tables, so that order never misses it.
@@ -13,15 +13,25 @@ use serde::{Deserialize, Serialize};
 /// its bits inverted (newest first) and an event's as it is (oldest first).
 pub(super) type Pair = (Key, i64);
 
+/// A row of `guards`.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct FiledGuard {
+    pub until: i64,
+    #[serde(with = "serde_bytes")]
+    pub guard: Vec<u8>,
+}
+
 /// A row of `journal`.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Entry {
+    pub guards: Vec<(i64, FiledGuard)>,
     pub progress: Vec<(MessageId, Filed)>,
     pub pairs: Vec<Pair>,
 }
 
 #[derive(Default)]
 pub(super) struct Generation {
+    pub guards: HashMap<i64, FiledGuard>,
     pub progress: HashMap<MessageId, Filed>,
     pub pairs: Vec<Pair>,
     /// For the keys that the writer looks up: the place of the newest pair, and from each pair the
@@ -36,6 +46,7 @@ pub(super) struct Generation {
 impl Generation {
     pub(super) fn absorb(&mut self, position: i64, bytes: usize, entry: Entry) {
         self.progress.extend(entry.progress);
+        self.guards.extend(entry.guards);
         for pair in entry.pairs {
             let place = self.pairs.len() as u32;
             self.earlier.push(pair.0.horizon().and_then(|_| self.newest.insert(pair.0, place)));
@@ -47,6 +58,7 @@ impl Generation {
     /// Keeps its tables' room for the next generation, which then need not grow them step by step.
     pub(super) fn clear(&mut self) {
         self.progress.clear();
+        self.guards.clear();
         self.pairs.clear();
         self.newest.clear();
         self.earlier.clear();
@@ -64,6 +76,10 @@ pub(super) struct Recent {
 impl Recent {
     pub(super) fn progress(&self, id: MessageId) -> Option<&Filed> {
         self.active.progress.get(&id).or_else(|| self.frozen.progress.get(&id))
+    }
+
+    pub(super) fn guard(&self, key: i64) -> Option<&FiledGuard> {
+        self.active.guards.get(&key).or_else(|| self.frozen.guards.get(&key))
     }
 
     /// The messages whose newest progress passes the test.

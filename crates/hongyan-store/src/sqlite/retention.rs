@@ -4,7 +4,7 @@ use super::recent::Recent;
 use super::{Sql, count, name};
 use crate::{Result, Tallies};
 
-use hongyan_core::{MessageId, Status};
+use hongyan_core::{MessageId, Status, Time};
 use rusqlite::{Connection, params};
 
 const SLICE: usize = 256;
@@ -76,5 +76,32 @@ impl Sweep {
             )?;
         }
         Ok(rows.len())
+    }
+}
+
+/// Guards have no index by age, which would double the cost of writing them. Instead each pass
+/// goes through one sixty-fourth of their keys, which are hashes and so are spread evenly.
+pub(super) struct GuardSweep {
+    from: i64,
+}
+
+const STRETCH: i64 = 1 << 58;
+
+impl Default for GuardSweep {
+    /// Anywhere, so that frequent restarts leave no stretch out.
+    fn default() -> Self {
+        Self { from: fastrand::i64(..) & -STRETCH }
+    }
+}
+
+impl GuardSweep {
+    /// Returns whether there is more of this stretch.
+    pub(super) fn step(&mut self, db: &Connection, now: Time) -> Result<bool> {
+        let end = self.from | (STRETCH - 1);
+        let sql = "SELECT key FROM guards WHERE key BETWEEN ? AND ? ORDER BY key LIMIT 1 OFFSET ?";
+        let last = db.first(sql, [self.from, end, count(SLICE)], |row| row.get(0))?.unwrap_or(end);
+        db.run("DELETE FROM guards WHERE key BETWEEN ? AND ? AND until <= ?", [self.from, last, now.0])?;
+        self.from = last.wrapping_add(1);
+        Ok(last != end)
     }
 }

@@ -146,7 +146,7 @@ fn runs_are_merged_and_searched_across_chunks_and_go_when_their_messages_do() {
     let found = store.reader().unwrap().search(&search).unwrap().items;
     assert!(found.iter().map(|record| record.message.id.0).eq((2400..3400).rev()));
 
-    while writer.purge(NOW).unwrap() {}
+    while writer.purge(NOW, NOW).unwrap() {}
     writer.commit(&Changes::default()).unwrap();
     finish_chores(&mut *writer);
     for table in ["messages", "progress", "runs", "run_chunks", "run_filters"] {

@@ -2,16 +2,17 @@
 
 use super::fold::Fold;
 use super::queue::Queue;
-use super::recent::{Entry, Recent};
-use super::retention::Sweep;
+use super::recent::{Entry, FiledGuard, Recent};
+use super::retention::{GuardSweep, Sweep};
 use super::runs::Runs;
 use super::{Shared, Sql, count, decoded, messages, outbox};
 use crate::filed::Filed;
 use crate::{
-    Candidates, Changes, Document, Key, MOST_CANDIDATES, Parked, Post, Queued, Received, Result, Survey, Tallies,
-    Writer,
+    Candidates, Changes, Document, GuardChange, Key, MOST_CANDIDATES, Parked, Post, Queued, Received, Result, Survey,
+    Tallies, Writer,
 };
 use hongyan_core::callback::Endpoint;
+use hongyan_core::guard::Guard;
 use hongyan_core::id::{IdSource, first_id_at};
 use hongyan_core::progress::{Stage, Term};
 use hongyan_core::{EventId, Lane, Message, MessageId, Record, Time};
@@ -41,6 +42,7 @@ struct State {
     fold: Option<Fold>,
     wants_fold: bool,
     sweep: Sweep,
+    guard_sweep: GuardSweep,
     /// Where [`Writer::overdue`] goes on.
     after_timer: (i64, i64),
     /// By how much this transaction moves the tallies.
@@ -72,6 +74,16 @@ impl SqliteWriter {
         Ok(writer)
     }
 
+    /// Empties the journal into the tables.
+    pub(super) fn fold_all(&mut self) -> Result<()> {
+        self.parts().2.wants_fold = true;
+        while self.has_chores() {
+            self.begin()?;
+            self.commit(&Changes::default())?;
+        }
+        Ok(())
+    }
+
     fn recover(&self) -> Result<State> {
         let mut recent = Recent::default();
         self.db.all("SELECT position, entry FROM journal ORDER BY position", [], |row| {
@@ -90,7 +102,10 @@ impl SqliteWriter {
     /// Returns what belongs in the journal.
     fn write(&mut self, changes: &Changes) -> Result<Entry> {
         let (db, _, state) = self.parts();
-        let mut entry = Entry { progress: Vec::with_capacity(changes.messages.len()), pairs: Vec::new() };
+        let mut entry = Entry { progress: Vec::with_capacity(changes.messages.len()), ..Entry::default() };
+        for GuardChange { key, guard, .. } in &changes.guards {
+            entry.guards.push((*key, FiledGuard { until: guard.needed_until().0, guard: postcard::to_stdvec(guard)? }));
+        }
         let mut inserter = messages::Inserter::new(db)?;
         for changed in &changes.messages {
             let Record { message, progress } = &changed.record;
@@ -183,7 +198,7 @@ impl SqliteWriter {
 
     fn fold_is_due(&self, state: &State) -> bool {
         let (size, active) = (self.shared.generation_size, &self.shared.recent.read().active);
-        let is_full = active.progress.len() >= size
+        let is_full = active.progress.len().max(active.guards.len()) >= size
             || active.pairs.len() >= size * KEYS_PER_MESSAGE
             || active.bytes >= size * BYTES_PER_MESSAGE;
         state.fold.is_none() && (is_full || (state.wants_fold && active.bytes > 0))
@@ -297,6 +312,13 @@ impl Writer for SqliteWriter {
             .collect())
     }
 
+    fn guards(&mut self, keys: &[i64]) -> Result<Vec<(i64, Guard)>> {
+        let recent = self.shared.recent.read();
+        keys.iter()
+            .filter_map(|&key| messages::guard(&self.db, key, recent.guard(key)).map(|it| Some((key, it?))).transpose())
+            .collect()
+    }
+
     fn parked(&mut self, keys: &[i64]) -> Result<Vec<Parked>> {
         keys.iter()
             .filter_map(|key| self.db.first("SELECT * FROM parked WHERE key = ?", [key], parked).transpose())
@@ -315,9 +337,10 @@ impl Writer for SqliteWriter {
         outbox::oldest_dead(&self.db, tenant, only.map_or(0..=i64::MAX, |id| id.0..=id.0), limit)
     }
 
-    fn purge(&mut self, cutoff: Time) -> Result<bool> {
+    fn purge(&mut self, cutoff: Time, now: Time) -> Result<bool> {
         let (db, shared, state) = self.parts();
         let more = state.sweep.step(db, &shared.recent.read(), first_id_at(cutoff), &mut state.tallies)?;
+        let more = more || state.guard_sweep.step(db, now)?;
         state.wants_fold |= mem::take(&mut state.sweep.wants_fold);
         if !more {
             state.runs.expire(db)?;
@@ -345,10 +368,11 @@ impl Writer for SqliteWriter {
     fn commit(&mut self, changes: &Changes) -> Result<()> {
         let mut entry = self.write(changes)?;
         self.write_rare(changes, &mut entry)?;
-        let folded = self.do_chores(entry.progress.len() + entry.pairs.len() / KEYS_PER_MESSAGE)?;
+        let folded =
+            self.do_chores(entry.progress.len() + entry.guards.len() + entry.pairs.len() / KEYS_PER_MESSAGE)?;
         let (db, shared, state) = self.parts();
         let mut position = None;
-        if !entry.progress.is_empty() || !entry.pairs.is_empty() {
+        if !entry.progress.is_empty() || !entry.pairs.is_empty() || !entry.guards.is_empty() {
             state.scratch.clear();
             state.scratch = postcard::to_extend(&entry, mem::take(&mut state.scratch))?;
             db.run("INSERT INTO journal (entry) VALUES (?)", [&state.scratch])?;

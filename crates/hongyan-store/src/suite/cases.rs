@@ -11,6 +11,7 @@ pub(super) fn every_field_comes_back(mut bench: Bench) {
         message.class = Class::Marketing;
         message.text = Text::Plain("鸿雁 '😀' \"; --".into());
         message.parts = 20;
+        (message.template, message.params) = (Some("login".into()), Some("{}".into()));
         message.link_id = Some("L1".into());
         message.tag = Some("vip".into());
         message.reference = Some("order\\1".into());
@@ -136,6 +137,31 @@ pub(super) fn documents_come_back_in_the_order_of_their_changes(mut bench: Bench
     bench.commit(&Changes { documents: vec![document("b", None)], ..Changes::default() });
     let news = bench.read(|writer| writer.documents(seen[1].0));
     assert!(news.into_iter().map(|(_, it)| it).eq([document("b", None)]));
+}
+
+pub(super) fn guard_with_a_send(key: i64, at: Time) -> GuardChange {
+    let mut guard = hongyan_core::guard::Guard::default();
+    guard.count(hongyan_core::guard::Quota { day: 1, ..Default::default() }, at);
+    GuardChange { key, guard, is_new: true }
+}
+
+pub(super) fn a_guard_is_kept_while_it_is_needed(mut bench: Bench) {
+    bench.commit(&Changes {
+        guards: vec![guard_with_a_send(i64::MIN, NOW), guard_with_a_send(7, NOW)],
+        ..Changes::default()
+    });
+    let renewed = GuardChange { is_new: false, ..guard_with_a_send(7, NOW + DAY) };
+    bench.commit(&Changes { guards: vec![renewed.clone()], ..Changes::default() });
+    let mut bench = bench.restart();
+    assert_eq!(bench.read(|writer| writer.guards(&[i64::MIN, 1, 7])).len(), 2);
+    assert_eq!(bench.reader.guard(7).unwrap().as_ref(), Some(&renewed.guard));
+
+    // An old message makes SQLite fold its journal, and its sweep takes 64 passes to go round.
+    let id = bench.accept(|_| {}).message.id;
+    bench.edit(id, |changed, now| changed.record.progress.cancel(now).unwrap());
+    bench.now = NOW + DAY;
+    (0..33).for_each(|_| bench.purge(NOW + HOUR));
+    assert_eq!(bench.read(|writer| writer.guards(&[i64::MIN, 7])), [(7, renewed.guard)]);
 }
 
 pub(super) fn parked_items_come_back_by_key_and_by_time(mut bench: Bench) {

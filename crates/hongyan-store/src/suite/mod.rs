@@ -95,7 +95,8 @@ impl Bench {
     /// Twice, since a back end may need chores before something can go.
     fn purge(&mut self, cutoff: Time) {
         for _ in 0..2 {
-            while self.read(|writer| writer.purge(cutoff)) {}
+            let now = self.now;
+            while self.read(|writer| writer.purge(cutoff, now)) {}
             self.finish_chores();
         }
     }
@@ -106,7 +107,7 @@ impl Bench {
 }
 
 fn claim(changed: &mut Changed, term: Term, now: Time) {
-    let (name, receipts) = (&"a".into(), Some(Receipts { settle: Settle::All, timeout: 3 * DAY }));
+    let (name, receipts) = (&"a".into(), Some(Receipts { settle: Settle::All, timeout: 3 * DAY, poll_after: None }));
     changed.record.progress.claim(
         &Offer {
             term,
@@ -123,10 +124,10 @@ fn claim(changed: &mut Changed, term: Term, now: Time) {
 
 fn answer(changed: &mut Changed, outcome: Outcome, now: Time) {
     let policy = &ClassPolicy::default_for(changed.record.message.class);
-    let attempt = changed
-        .record
-        .progress
-        .take_back(&outcome, &Circumstances { now, policy, outage: false, can_move: false, chance: 0.5 });
+    let attempt = changed.record.progress.take_back(
+        &outcome,
+        &Circumstances { now, policy, outage: false, can_move: false, is_newly_approved: false, chance: 0.5 },
+    );
     if let (Some(_), Outcome::Accepted { carrier_id }) = (attempt, outcome) {
         changed.keys.push(Key::carrier_id("a", &carrier_id));
     }
@@ -147,6 +148,7 @@ macro_rules! suite {
                 cases::an_event_goes_through_the_outbox,
                 cases::what_a_dead_node_was_posting_waits_again,
                 cases::documents_come_back_in_the_order_of_their_changes,
+                cases::a_guard_is_kept_while_it_is_needed,
                 cases::parked_items_come_back_by_key_and_by_time,
                 cases::retention_spares_live_messages_and_unsent_events,
                 cases::the_writer_goes_on_after_an_abort,

@@ -268,6 +268,7 @@ fn a_copy_holds_everything_else_and_keeps_cursors_good() {
         inbound: vec![Received { id: InboundId(9), tenant: None, channel: "a".into(), at: NOW, inbound }],
         unmatched: vec![Unmatched { id: 8, heard: heard() }],
         parked: vec![parked.clone()],
+        guards: vec![cases::guard_with_a_send(7, NOW)],
         documents: vec![Document { name: "a".into(), body: Some("1".into()) }],
         ..Changes::default()
     };
@@ -278,7 +279,7 @@ fn a_copy_holds_everything_else_and_keeps_cursors_good() {
     let counts = copy_file(&path, &database.url).unwrap().to_string();
     assert_eq!(
         counts,
-        "messages 3, codes 1, queue 3, events 2, outbox 2, inbound 1, unmatched 1, parked 1, documents 1"
+        "messages 3, codes 1, queue 3, events 2, outbox 2, inbound 1, unmatched 1, parked 1, documents 1, guards 1"
     );
     let mut bench = Bench::new(open_postgres(&database.url));
     assert_eq!(bench.reader.message(code.message.id).unwrap(), Some(code));

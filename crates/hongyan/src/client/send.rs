@@ -32,7 +32,14 @@ struct NewMessage {
     /// The phone number
     to: String,
     /// The text
-    text: String,
+    #[arg(required_unless_present = "template")]
+    text: Option<String>,
+    /// A template, in place of the text
+    #[arg(long)]
+    template: Option<String>,
+    /// The values of the template's variables
+    #[arg(long, value_name = "JSON", value_parser = json)]
+    params: Option<Box<RawValue>>,
     /// The sender, if not the channel's own
     #[arg(long)]
     from: Option<String>,
@@ -46,7 +53,7 @@ struct NewMessage {
     #[arg(long)]
     reference: Option<String>,
     /// Handed back in events
-    #[arg(long, value_name = "JSON", value_parser = |json: &str| RawValue::from_string(json.into()))]
+    #[arg(long, value_name = "JSON", value_parser = json)]
     metadata: Option<Box<RawValue>>,
     /// Where to post its events
     #[arg(long, value_name = "URL")]
@@ -60,6 +67,10 @@ struct NewMessage {
     /// Makes it safe to repeat the command
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
+}
+
+fn json(text: &str) -> serde_json::Result<Box<RawValue>> {
+    RawValue::from_string(text.into())
 }
 
 #[derive(Deserialize)]

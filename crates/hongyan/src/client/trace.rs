@@ -2,6 +2,7 @@
 
 use super::message::Message;
 use super::{Client, Common};
+use crate::terminal::harmless;
 use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
 use hongyan_core::MessageId;
@@ -24,6 +25,20 @@ pub(crate) struct Trace {
 struct List {
     data: Vec<Box<RawValue>>,
     next: Option<String>,
+    /// Codes that the abuse limits kept from becoming messages.
+    #[serde(default)]
+    refusals: Vec<Refused>,
+}
+
+#[derive(Deserialize)]
+struct History {
+    refusals: Vec<Refused>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Refused {
+    at: String,
+    limit: String,
 }
 
 impl Trace {
@@ -33,9 +48,16 @@ impl Trace {
             let answer = client.get(&format!("/v1/messages/{}", subject.parse::<MessageId>()?), &[])?;
             return client.show(&answer.body, client.read::<Message>(&answer)?);
         }
-        let list = latest(&client, subject, self.limit.into())?;
+        let mut list = latest(&client, subject, self.limit.into())?;
+        let number = percent_encoding::utf8_percent_encode(subject, percent_encoding::NON_ALPHANUMERIC);
+        list.refusals = client.read::<History>(&client.get(&format!("/v1/numbers/{number}"), &[])?)?.refusals;
         let stories = list.data.iter().map(|json| Ok(serde_json::from_str::<Message>(json.get())?.to_string()));
-        let stories = stories.collect::<Result<Vec<_>>>()?;
+        let mut stories = stories.collect::<Result<Vec<_>>>()?;
+        let refused =
+            |Refused { at, limit }: &Refused| harmless(&format!("{at}  a code was refused by the limit on {limit}"));
+        stories.extend(
+            (!list.refusals.is_empty()).then(|| Vec::from_iter(list.refusals.iter().rev().map(refused)).join("\n")),
+        );
         ensure!(client.json || !stories.is_empty(), "this tenant has no message to that number");
         client.show(&serde_json::to_string(&list)?, stories.join("\n\n"))
     }

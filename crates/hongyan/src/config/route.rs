@@ -93,6 +93,7 @@ struct Match {
     class: Option<AnyOf<Class>>,
     tenant: Option<AnyOf<String>>,
     tag: Option<AnyOf<String>>,
+    template: Option<AnyOf<String>>,
 }
 
 #[derive(Deserialize)]
@@ -119,7 +120,7 @@ fn all_known<'a>(place: &str, given: impl IntoIterator<Item = &'a Name>, known: 
 
 impl Section {
     fn read(self, settings: &Settings) -> Result<Route, Mistake> {
-        let Match { country, prefix, carrier, class, tenant, tag } = self.conditions;
+        let Match { country, prefix, carrier, class, tenant, tag, template } = self.conditions;
         let prefixes = each(prefix, |prefix| Conditions::prefix(&prefix, settings.default_region))
             .into_iter()
             .collect::<Option<_>>();
@@ -132,6 +133,7 @@ impl Section {
             classes: each(class, |class| class),
             tenants: each(tenant, Name::from),
             tags: each(tag, Name::from),
+            templates: each(template, Name::from),
         };
         let channels: Vec<_> = settings.channels.iter().map(|channel| &channel.name).collect();
         all_known("match.carrier", &conditions.carriers, &settings.segments.carriers().iter().collect::<Vec<_>>())?;

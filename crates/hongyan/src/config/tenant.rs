@@ -3,6 +3,8 @@
 use super::document::{Mistake, require};
 use super::values::{Label, Network, Secret, Signature, Url};
 use hongyan_core::Class;
+use hongyan_core::guard::{HIGHEST_QUOTA, OtpLimits};
+use hongyan_core::number::Region;
 use hongyan_core::reading::Parsed;
 use hongyan_engine::limits::SENDER_BYTES;
 use hongyan_engine::{Posted, Tenant, WebhookKey};
@@ -25,6 +27,50 @@ pub(super) struct Section {
     callback_networks: Vec<Network>,
     events: Option<Posted>,
     backlog_limit: Option<NonZeroU64>,
+    otp_countries: Option<Vec<String>>,
+    #[serde(default)]
+    otp_limits: Limits,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a section, headed [tenant.otp_limits]")]
+struct Limits {
+    #[serde(default)]
+    per_number: Periods,
+    #[serde(default)]
+    per_ip: Periods,
+    unentered_per_range: Option<u16>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, such as { minute = 1, hour = 5, day = 10 }")]
+struct Periods {
+    minute: Option<u16>,
+    hour: Option<u16>,
+    day: Option<u16>,
+}
+
+impl Limits {
+    fn read(self) -> Result<OtpLimits, Mistake> {
+        let mut limits = OtpLimits::default();
+        for (periods, quota) in [(self.per_number, &mut limits.per_number), (self.per_ip, &mut limits.per_ip)] {
+            given!(periods => quota; minute, hour, day);
+        }
+        given!(self => limits; unentered_per_range);
+        let [number, ip] = [limits.per_number, limits.per_ip].map(|quota| quota.minute.max(quota.hour).max(quota.day));
+        let is_bounded = number.max(ip).max(limits.unentered_per_range) <= HIGHEST_QUOTA;
+        require(is_bounded, "otp_limits", format!("use up to {HIGHEST_QUOTA}, or 0 for no limit"))?;
+        Ok(limits)
+    }
+}
+
+/// Empty for all.
+fn countries(written: Vec<String>) -> Result<Vec<Region>, Mistake> {
+    require(!written.is_empty(), "otp_countries", "is empty; name a country, or \"*\" for all")?;
+    let named = written.iter().enumerate().filter(|_| written != ["*"]);
+    named
+        .map(|(at, name)| name.parse().map_err(|error| Mistake::new(format!("otp_countries.{at}"), format!("{error}"))))
+        .collect()
 }
 
 impl Section {
@@ -35,6 +81,8 @@ impl Section {
             webhook_url: self.webhook_url.map(Into::into),
             webhook_secret: self.webhook_secret.map(|key| key.0),
             callback_networks: self.callback_networks.into_iter().map(Into::into).collect(),
+            otp_countries: self.otp_countries.map(countries).transpose()?,
+            otp_limits: self.otp_limits.read()?,
             ..Tenant::new(self.name.0)
         };
         given!(self => tenant; senders, classes, events, backlog_limit);

@@ -52,7 +52,7 @@ fn a_key_changes_its_own_setting_and_no_other() {
     let Config { engine, shutdown, .. } = parse(&text).unwrap();
     let channel = &engine.channels[0];
     assert_eq!((channel.window, channel.rate, channel.sender.as_deref()), (3, Some(2.0), Some("1069")));
-    assert_eq!(channel.receipts, Some(Receipts { settle: Settle::Last, timeout: HOUR }));
+    assert_eq!(channel.receipts, Some(Receipts { settle: Settle::Last, timeout: HOUR, poll_after: None }));
     assert_eq!(engine.tenants[0].callback_networks[0].to_string(), "10.1.2.3/32");
     assert_eq!(engine.classes[0], ClassPolicy::default_for(Class::Otp));
     assert_eq!(

@@ -29,5 +29,7 @@ mod signatures;
 mod sqlite_file;
 mod stopping;
 mod store_commands;
+mod templates;
 mod tenants;
+mod verifications;
 mod webhooks;

@@ -38,7 +38,9 @@ CREATE TABLE messages (
     created_at bigint NOT NULL,
     send_at bigint,
     ttl bigint NOT NULL,
-    link_id text
+    link_id text,
+    template text,
+    params text
 );
 CREATE INDEX messages_by_recipient ON messages (recipient, id);
 CREATE INDEX messages_by_reference ON messages (reference, id) WHERE reference IS NOT NULL;
@@ -130,6 +132,10 @@ CREATE INDEX parked_by_due ON parked (due);
 -- The operator's overrides and other small data, which every node holds in memory. One that is
 -- deleted keeps its row, without a body, so that the deletion has a revision too.
 CREATE TABLE documents (name text COLLATE "C" PRIMARY KEY, body text, revision bigint NOT NULL UNIQUE);
+
+-- Counts and live codes by number, client address and range, and marks by which repeats are known.
+CREATE TABLE guards (key bigint PRIMARY KEY, until bigint NOT NULL, guard bytea NOT NULL) WITH (fillfactor = 80);
+CREATE INDEX guards_by_until ON guards (until);
 
 CREATE TABLE unmatched (id bigint PRIMARY KEY, heard bytea NOT NULL);
 

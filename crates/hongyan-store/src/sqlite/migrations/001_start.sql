@@ -18,7 +18,9 @@ CREATE TABLE messages (
     created_at INTEGER NOT NULL,
     send_at INTEGER,
     ttl INTEGER NOT NULL,
-    link_id TEXT
+    link_id TEXT,
+    template TEXT,
+    params TEXT
 );
 
 -- The encrypted texts of live otp messages.
@@ -94,6 +96,10 @@ CREATE INDEX outbox_dead ON outbox (tenant) WHERE due = 9223372036854775807;
 
 CREATE TABLE parked (key INTEGER PRIMARY KEY, due INTEGER NOT NULL, item BLOB NOT NULL);
 CREATE INDEX parked_by_due ON parked (due);
+
+-- Counts and live codes by number, client address and range, and marks by which repeats are known.
+-- Lags behind the journal.
+CREATE TABLE guards (key INTEGER PRIMARY KEY, until INTEGER NOT NULL, guard BLOB NOT NULL);
 
 CREATE TABLE unmatched (id INTEGER PRIMARY KEY, heard BLOB NOT NULL);
 

@@ -16,7 +16,33 @@ pub(crate) fn numbered(number: usize) -> Value {
     json!({"to": format!("+86139{number:08}"), "text": number.to_string(), "reference": number.to_string()})
 }
 
+pub(crate) fn code_in(text: &str) -> String {
+    text.split(|c: char| !c.is_ascii_digit())
+        .find(|digits| digits.len() == 6)
+        .unwrap_or_else(|| panic!("no code in {text}"))
+        .into()
+}
+
+fn to_phone(changes: Value) -> Value {
+    let mut request = json!({"to": PHONE});
+    merge(&mut request, changes);
+    request
+}
+
 impl Client {
+    pub(crate) async fn put_template(&self, name: &str, template: Value) -> Answer {
+        self.call("PUT", &format!("/v1/templates/{name}"), template.to_string()).await
+    }
+
+    pub(crate) async fn start_code(&self, changes: Value) -> Answer {
+        self.post("/v1/verifications", &to_phone(changes)).await
+    }
+
+    /// Returns the status.
+    pub(crate) async fn check_code(&self, changes: Value) -> String {
+        string(&self.post("/v1/verifications/check", &to_phone(changes)).await.json(200)["status"])
+    }
+
     pub(crate) async fn try_send(&self, changes: Value) -> Answer {
         self.post("/v1/messages", &message(changes)).await
     }

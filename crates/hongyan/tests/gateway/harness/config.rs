@@ -30,7 +30,8 @@ pub(super) fn usual(database: Option<&Database>, carrier: SocketAddr, webhook_ur
         "admin": {"listen": ANY_PORT, "token": ADMIN_TOKEN},
         "store": {"url": store_url, "secret": STORE_SECRET},
         "shutdown": {"notice": "0s"},
-        "tenant": [{"name": "shop", "api_keys": [SHOP_KEY], "webhook_url": webhook_url, "webhook_secret": WEBHOOK_SECRET}],
+        "tenant": [{"name": "shop", "api_keys": [SHOP_KEY], "webhook_url": webhook_url, "webhook_secret": WEBHOOK_SECRET,
+            "otp_limits": {"per_number": {"minute": 0, "hour": 0, "day": 0}}}],
         "channel": [channel("carrier", carrier)],
     })
 }
@@ -42,4 +43,9 @@ pub(crate) fn channel(name: &str, address: SocketAddr) -> Value {
 /// A second tenant, with no webhook.
 pub(crate) fn bank() -> Value {
     json!({"name": "bank", "api_keys": [BANK_KEY]})
+}
+
+/// Changes to the tenant. Most tests send all their codes to one phone, and so have no limit for a number.
+pub(crate) fn default_limits() -> Value {
+    json!({"otp_limits": null})
 }

@@ -115,6 +115,11 @@ impl Rig {
         self.carrier.received().into_iter().map(|received| received.text).collect()
     }
 
+    /// Waits for the text at this place, from 1, and returns its code.
+    pub(crate) async fn code(&self, place: usize) -> String {
+        super::code_in(&until("a code", async || self.texts(), |texts| texts.len() >= place).await[place - 1])
+    }
+
     /// How often each text has reached a phone.
     pub(crate) fn copies(&self) -> BTreeMap<String, usize> {
         let mut copies = BTreeMap::new();

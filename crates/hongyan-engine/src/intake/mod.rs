@@ -1,11 +1,19 @@
 //! The checks that every message passes, whichever door it came by.
 
+mod content;
+mod guarded;
+
+pub(crate) use content::Content;
+pub(crate) use guarded::{Entrant, Guarded, Proof};
+
+use crate::catalog::Catalog;
 use crate::plan::Plan;
 use crate::{Code, Refusal, Tenant};
 use hongyan_core::callback::normal_url;
 use hongyan_core::message::Idempotency;
-use hongyan_core::signature;
+use hongyan_core::template::Params;
 use hongyan_core::{Class, Message, MessageId, Name, Number, Status, Text, Time};
+use std::net::IpAddr;
 use std::time::Duration;
 
 pub mod limits {
@@ -20,6 +28,12 @@ pub mod limits {
     pub const TAG_BYTES: usize = 64;
     pub const SENDER_BYTES: usize = 21;
     pub const LINK_ID_BYTES: usize = 20;
+    pub const PURPOSE_BYTES: usize = 64;
+    /// For each tenant.
+    pub const TEMPLATES: usize = 1000;
+    pub const TEMPLATE_BYTES: usize = 4096;
+    pub const TEMPLATE_NAME_BYTES: usize = 64;
+    pub const GRAY_NUMBERS: usize = 1000;
     pub const SHORTEST_TTL: Duration = Duration::from_secs(1);
     pub const LONGEST_TTL: Duration = DAY.saturating_mul(30);
     pub const FURTHEST_SCHEDULE: Duration = DAY.saturating_mul(366);
@@ -30,7 +44,10 @@ pub mod limits {
 #[derive(Clone, Default)]
 pub struct Request {
     pub to: String,
-    pub text: String,
+    pub text: Option<String>,
+    pub template: Option<String>,
+    pub params: Option<Params>,
+    pub client_ip: Option<IpAddr>,
     pub from: Option<String>,
     pub class: Option<Class>,
     pub tag: Option<String>,
@@ -59,14 +76,15 @@ pub struct Accepted {
     pub id: MessageId,
     pub status: Status,
     pub parts: u8,
+    pub expires_at: Time,
 }
 
-fn invalid(field: &'static str, cause: impl std::fmt::Display) -> Refusal {
+pub(crate) fn invalid(field: &'static str, cause: impl std::fmt::Display) -> Refusal {
     Refusal::of_field(Code::InvalidRequest, field, cause)
 }
 
 /// A short value that goes into logs, indexes and other protocols' fields.
-fn label(field: &'static str, value: Option<String>, most_bytes: usize) -> Result<Option<String>, Refusal> {
+pub(crate) fn label(field: &'static str, value: Option<String>, most_bytes: usize) -> Result<Option<String>, Refusal> {
     match &value {
         Some(value) if value.is_empty() => Err(invalid(field, "is empty; leave it out instead")),
         Some(value) if value.len() > most_bytes => Err(invalid(field, format!("is longer than {most_bytes} bytes"))),
@@ -82,6 +100,7 @@ fn checked_ttl(ttl: Duration) -> Result<Duration, Refusal> {
 
 pub(crate) struct Intake<'a> {
     pub plan: &'a Plan,
+    pub catalog: &'a Catalog,
     pub tenant: &'a Tenant,
 }
 
@@ -94,9 +113,12 @@ impl Plan {
 
 impl Intake<'_> {
     /// The ledger gives the message its id and its time.
-    pub(crate) fn check(&self, request: Request, now: Time) -> Result<Message, Refusal> {
+    pub(crate) fn check(&self, request: Request, now: Time) -> Result<Entrant, Refusal> {
         let to = self.plan.recipient(&request.to)?;
-        let class = request.class.unwrap_or(Class::Transactional);
+        let template = request.template.as_deref().map(|name| self.template(name, to)).transpose()?;
+        // Neither side can take a code's limits and secrecy away.
+        let class = request.class.filter(|&class| class == Class::Otp).or(template.and_then(|template| template.class));
+        let class = class.or(request.class).unwrap_or(Class::Transactional);
         if !self.tenant.classes.contains(&class) {
             return Err(Refusal::of_field(
                 Code::ClassNotAllowed,
@@ -112,8 +134,18 @@ impl Intake<'_> {
         }
         let digest = request.idempotency_key.is_some().then(|| self.digest(&request, to, class));
         let key = label("idempotency_key", request.idempotency_key, limits::IDEMPOTENCY_KEY_BYTES)?;
+        let params = template.map(|_| request.params.clone().unwrap_or_default());
+        let text = match (request.text, template.zip(params.as_ref())) {
+            (Some(_), Some(_)) => return Err(invalid("text", "give either text or template")),
+            (Some(_), None) if request.params.is_some() => return Err(invalid("params", "needs a template")),
+            (Some(text), None) => text,
+            (None, Some((template, params))) => template.render(params).map_err(|error| invalid("params", error))?,
+            (None, None) => return Err(invalid("text", "is missing")),
+        };
         let message = Message {
             id: MessageId(0),
+            template: request.template.map(Name::from),
+            params: params.as_ref().map(content::as_json),
             tenant: self.tenant.name.clone(),
             to,
             from: self.sender(request.from)?,
@@ -130,7 +162,8 @@ impl Intake<'_> {
             send_at: request.send_at,
             ttl: request.ttl.map_or(Ok(self.plan.policy(class).ttl), checked_ttl)?,
         };
-        self.with_text(message, request.text)
+        let guarded = (class == Class::Otp).then(|| self.guarded(to, request.client_ip).into());
+        Ok(Entrant { message: self.with_text(message, text)?.into(), guarded })
     }
 
     pub(crate) fn amend(&self, mut message: Message, amendment: Amendment) -> Result<Message, Refusal> {
@@ -139,53 +172,17 @@ impl Intake<'_> {
             message.to = self.plan.recipient(&to)?;
         }
         let old = self.plan.secret.open(&message.text).unwrap_or_default().into_owned();
+        if amendment.text.is_some() {
+            (message.template, message.params) = (None, None);
+        }
         if amendment.text.is_some() || message.to != was_to {
+            message.template.as_deref().map(|name| self.template(name, message.to)).transpose()?;
             message = self.with_text(message, amendment.text.unwrap_or(old))?;
         }
         message.from = self.sender(amendment.from)?.or(message.from);
         message.callback_url = self.callback_url(amendment.callback_url)?.or(message.callback_url);
         message.ttl = amendment.ttl.map_or(Ok(message.ttl), checked_ttl)?;
         Ok(message)
-    }
-
-    /// Signs the text, and counts its parts on the channel that the message will most likely take.
-    fn with_text(&self, message: Message, mut text: String) -> Result<Message, Refusal> {
-        if text.trim().is_empty() {
-            return Err(invalid("text", "is empty"));
-        }
-        if text.contains('\0') {
-            return Err(invalid("text", "holds a NUL character"));
-        }
-        if signature::is_mainland(message.to) {
-            text = self.signed(text)?;
-        }
-        let route = &self.plan.routes[self.plan.route_of(&message)?];
-        let heaviest = route.channels.iter().rev().max_by_key(|(_, weight)| *weight);
-        let channel = heaviest.and_then(|(name, _)| self.plan.channel(name)).ok_or_else(Refusal::no_such_channel)?;
-        let parts = channel.count_parts(message.to, &text);
-        if parts > limits::PARTS {
-            let cause = format!("needs {parts} parts, and a message may have {}", limits::PARTS);
-            return Err(Refusal::of_field(Code::TooManyParts, "text", cause));
-        }
-        let text = if message.class == Class::Otp { self.plan.secret.seal(text) } else { Text::Plain(text) };
-        Ok(Message { text, parts: if channel.format.whole { 1 } else { parts as u8 }, ..message })
-    }
-
-    /// A tenant with a signature may use no other, and one without may use none that is another's.
-    fn signed(&self, text: String) -> Result<String, Refusal> {
-        let own = self.tenant.signature.as_deref();
-        let is_taken = |name| self.plan.settings.tenants.iter().any(|tenant| tenant.signature.as_deref() == Some(name));
-        if signature::split(&text).is_some_and(|(name, _)| own.map_or_else(|| is_taken(name), |own| own != name)) {
-            return Err(Refusal::of_field(
-                Code::SignatureNotAllowed,
-                "text",
-                "begins with a 【signature】 that is not this tenant's",
-            ));
-        }
-        Ok(match own {
-            Some(own) => signature::signed(text, own),
-            None => text,
-        })
     }
 
     fn sender(&self, from: Option<String>) -> Result<Option<Name>, Refusal> {
@@ -213,6 +210,9 @@ impl Intake<'_> {
     fn digest(&self, request: &Request, to: Number, class: Class) -> [u8; 16] {
         let Request {
             text,
+            template,
+            params,
+            client_ip: _,
             from,
             tag,
             link_id,
@@ -225,13 +225,17 @@ impl Intake<'_> {
             class: _,
             idempotency_key: _,
         } = request;
-        let [from, tag, link_id, reference, metadata, callback_url] =
-            [from, tag, link_id, reference, metadata, callback_url].map(|field| field.as_deref().map(str::as_bytes));
+        let params = params.as_ref().map(content::as_json);
+        let [text, template, params, from, tag, link_id, reference, metadata, callback_url] =
+            [text, template, &params, from, tag, link_id, reference, metadata, callback_url]
+                .map(|field| field.as_deref().map(str::as_bytes));
         let [send_at, ttl] = [*send_at, ttl.map(|ttl| Time(0) + ttl)].map(|time| time.map(|time| time.0.to_le_bytes()));
         self.plan.secret.digest(&[
             Some(&to.digits().to_le_bytes()),
             Some(class.as_str().as_bytes()),
-            Some(text.as_bytes()),
+            text,
+            template,
+            params,
             from,
             tag,
             link_id,

@@ -1,0 +1,113 @@
+//! A message's text: from its template, signed, counted, and sealed if it is a code.
+
+use super::{Intake, invalid, limits};
+use crate::plan::Plan;
+use crate::{Code, Refusal};
+use hongyan_core::routing::Route;
+use hongyan_core::template::{Params, Template, TemplateStatus};
+use hongyan_core::{Class, Message, Name, Number, Text, signature};
+use std::borrow::Cow;
+
+/// Between a code's text and its template's values, which are sealed together. No text holds one.
+const SEPARATOR: char = '\0';
+
+pub(crate) struct Content<'a> {
+    pub text: Cow<'a, str>,
+    /// As JSON.
+    pub params: Option<Cow<'a, str>>,
+}
+
+impl Plan {
+    /// `None` if it is erased, or was sealed under another secret.
+    pub(crate) fn content<'a>(&self, message: &'a Message) -> Option<Content<'a>> {
+        let text = self.secret.open(&message.text)?;
+        Some(match text.split_once(SEPARATOR).filter(|_| message.class == Class::Otp) {
+            Some((text, params)) => Content { text: text.to_owned().into(), params: Some(params.to_owned().into()) },
+            None => Content { text, params: message.params.as_deref().map(Cow::from) },
+        })
+    }
+}
+
+pub(super) fn as_json(params: &Params) -> String {
+    serde_json::to_string(params).expect("plain data")
+}
+
+impl<'a> Intake<'a> {
+    pub(crate) fn template(&self, name: &str, to: Number) -> Result<&'a Template, Refusal> {
+        let Some(template) = self.catalog.template(&self.tenant.name, name) else {
+            return Err(Refusal::of_field(Code::TemplateUnknown, "template", "this tenant has none of this name"));
+        };
+        let cause = match template.status {
+            _ if template.reaches(to) => return Ok(template),
+            TemplateStatus::Gray => "is gray, and this number is not among its gray_numbers",
+            _ => "is a draft; set its status to enabled",
+        };
+        Err(Refusal::of_field(Code::TemplateNotEnabled, "template", cause))
+    }
+
+    /// The one template that could have made this text.
+    fn fitting(&self, text: &str, to: Number) -> Option<(Name, Params)> {
+        let templates = self.catalog.templates(&self.tenant.name).filter(|(_, template)| template.reaches(to));
+        let mut fitting = templates.filter_map(|(name, template)| Some((name.clone(), template.fit(text)?)));
+        fitting.next().filter(|_| fitting.next().is_none())
+    }
+
+    /// Signs the text, and counts its parts on the channel that the message will most likely take.
+    pub(super) fn with_text(&self, mut message: Message, mut text: String) -> Result<Message, Refusal> {
+        if text.trim().is_empty() {
+            return Err(invalid("text", "is empty"));
+        }
+        if text.contains(SEPARATOR) {
+            return Err(invalid("text", "holds a NUL character"));
+        }
+        if message.template.is_none()
+            && self.plan.channels.iter().any(|channel| channel.needs_template)
+            && let Some((name, params)) = self.fitting(&text, message.to)
+        {
+            (message.template, message.params) = (Some(name), Some(as_json(&params)));
+        }
+        if signature::is_mainland(message.to) {
+            text = self.signed(text)?;
+        }
+        let route = &self.plan.routes[self.plan.route_of(&message)?];
+        let heaviest = route.channels.iter().rev().max_by_key(|(_, weight)| *weight).map(|(name, _)| name);
+        let template = message.template.as_deref().unwrap_or_default();
+        let mut channels = heaviest.into_iter().chain(route.channel_names()).filter_map(|name| self.plan.channel(name));
+        let able = channels.find(|channel| self.catalog.can_carry(channel, &message.tenant, template));
+        let channel = able.ok_or_else(|| cannot_carry(route, template))?;
+        let parts = channel.count_parts(message.to, &text);
+        if parts > limits::PARTS {
+            let cause = format!("needs {parts} parts, and a message may have {}", limits::PARTS);
+            return Err(Refusal::of_field(Code::TooManyParts, "text", cause));
+        }
+        message.parts = if channel.format.whole { 1 } else { parts as u8 };
+        message.text = match message.params.take_if(|_| message.class == Class::Otp) {
+            Some(params) => self.plan.secret.seal(format!("{text}{SEPARATOR}{params}")),
+            None if message.class == Class::Otp => self.plan.secret.seal(text),
+            None => Text::Plain(text),
+        };
+        Ok(message)
+    }
+
+    fn signed(&self, text: String) -> Result<String, Refusal> {
+        if signature::split(&text).is_some_and(|(name, _)| !self.plan.may_sign(self.tenant, name)) {
+            return Err(Refusal::of_field(
+                Code::SignatureNotAllowed,
+                "text",
+                "begins with a 【signature】 that is not this tenant's",
+            ));
+        }
+        Ok(match &self.tenant.signature {
+            Some(own) => signature::signed(text, own),
+            None => text,
+        })
+    }
+}
+
+fn cannot_carry(Route { name, .. }: &Route, template: &str) -> Refusal {
+    let (field, cause) = match template {
+        "" => ("text", "this text does not fit exactly one of the tenant's".into()),
+        template => ("template", format!("{template} has no approved id under `providers` for any of them")),
+    };
+    Refusal::of_field(Code::NoRoute, field, format!("the channels of route {name} take only templates, and {cause}"))
+}
