@@ -49,7 +49,7 @@ pub(crate) struct Stage {
     processes: Vec<Process>,
     database: Option<Server>,
     folder: TempDir,
-    tasks: JoinSet<Result<()>>,
+    pub(crate) tasks: JoinSet<Result<()>>,
     pub(crate) carriers: Vec<Simulator>,
     pub(crate) load: Arc<Load>,
     pub(crate) setup: Setup,
@@ -105,6 +105,7 @@ impl Stage {
         std::fs::write(folder.path().join(file), content)?;
 
         let load = Arc::new(Load::new(gateway, options.seed, setup.parts, setup.messages));
+        load.tally.lock().knows_texts = feedback != Feedback::Entries;
         let mut tasks = JoinSet::new();
         tasks.spawn(load.clone().take_callbacks(sink));
         for (place, carrier) in carriers.iter().enumerate() {
@@ -131,11 +132,15 @@ impl Stage {
         Ok(())
     }
 
+    pub(crate) async fn connect(&self) -> Result<Connection> {
+        timeout(PATIENCE, Connection::open(self.http)).await?
+    }
+
     /// Returns when the sending began. It goes on in the background.
     pub(crate) async fn start_load(&mut self) -> Result<Instant> {
         let mut connections = Vec::new();
         for _ in 0..CONNECTIONS {
-            connections.push(timeout(PATIENCE, Connection::open(self.http)).await??);
+            connections.push(self.connect().await?);
         }
         let start = Instant::now();
         for connection in connections {
@@ -175,7 +180,7 @@ impl Stage {
     /// any is lost, or if more than `in_doubt` reached a carrier twice.
     pub(crate) async fn settle(&mut self, in_doubt: usize) -> Result<Cpu> {
         self.until_accepted().await?;
-        let with_reports = self.setup.feedback == Feedback::Callbacks;
+        let with_reports = self.setup.feedback.reaches_application();
         self.until("messages that seem LOST", |stage| stage.tally().is_complete(with_reports)).await?;
         let cpu = self.cpu()?;
         sleep(LINGER).await;

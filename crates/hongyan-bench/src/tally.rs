@@ -49,6 +49,8 @@ pub(crate) struct Arrival {
 pub(crate) struct Tally {
     inputs: Arc<Inputs>,
     parts: usize,
+    /// Not so for codes, which their checks prove instead.
+    pub(crate) knows_texts: bool,
     entries: Vec<Entry>,
     pub(crate) sent: usize,
     pub(crate) accepted: Step,
@@ -62,7 +64,17 @@ impl Tally {
     pub(crate) fn new(inputs: Arc<Inputs>, parts: usize, messages: usize) -> Self {
         let (entries, none) = (vec![Entry::default(); messages], Step::default());
         let arrivals = Vec::with_capacity(messages);
-        Self { inputs, parts, entries, sent: 0, accepted: none, arrived: none, reported: none, arrivals }
+        Self {
+            inputs,
+            parts,
+            knows_texts: true,
+            entries,
+            sent: 0,
+            accepted: none,
+            arrived: none,
+            reported: none,
+            arrivals,
+        }
     }
 
     pub(crate) fn send(&mut self, index: usize, at: Instant) {
@@ -76,7 +88,8 @@ impl Tally {
 
     pub(crate) fn arrive(&mut self, carrier: usize, received: &Received, now: Instant) -> Result<()> {
         let (index, sent_at) = self.sent_to(&received.to)?;
-        let is_intact = received.text == self.inputs.text(index).plain && received.parts == self.parts;
+        let is_intact =
+            (!self.knows_texts || received.text == self.inputs.text(index).plain) && received.parts == self.parts;
         ensure!(is_intact, "message {index} was garbled: {received:?}");
         if self.arrived.pass(&mut self.entries[index].has_arrived, now) {
             self.arrivals.push(Arrival { carrier, sent_at, at: now });

@@ -19,6 +19,15 @@ pub(crate) struct Hongyan {
     pub(crate) idempotency_keys: bool,
 }
 
+pub(crate) fn post(out: &mut String, path: &str, body: &str) -> fmt::Result {
+    write!(
+        out,
+        "POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n\
+         Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
+}
+
 impl Hongyan {
     fn channel(&self, place: usize, address: SocketAddr) -> Value {
         let mut channel = match self.wiring.link {
@@ -35,7 +44,7 @@ impl Hongyan {
             ("password", json!(PASSWORD)),
             ("sender", json!(SENDER)),
             ("window", json!(WINDOW)),
-            ("receipts", json!(self.wiring.feedback != Feedback::None)),
+            ("receipts", json!(matches!(self.wiring.feedback, Feedback::Receipts | Feedback::Callbacks))),
         ] {
             channel[key] = value;
         }
@@ -77,6 +86,10 @@ impl Gateway for Hongyan {
     }
 
     fn request(&self, inputs: &Inputs, indexes: Range<usize>, body: &mut String, out: &mut String) -> fmt::Result {
+        if self.wiring.feedback == Feedback::Entries {
+            write!(body, r#"{{"to":"+{}"}}"#, inputs.number(indexes.start))?;
+            return post(out, "/v1/verifications", body);
+        }
         let (path, opening, closing) = match indexes.len() {
             1 => ("/v1/messages", "", ""),
             _ => ("/v1/messages/batch", r#"{"messages":["#, "]}"),
@@ -86,12 +99,7 @@ impl Gateway for Hongyan {
             self.message(inputs, index, body)?;
         }
         body.push_str(closing);
-        write!(
-            out,
-            "POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n\
-             Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
-        )
+        post(out, path, body)
     }
 
     fn delivered_to<'a>(&self, callback: &Message<'a>) -> Option<&'a str> {

@@ -9,7 +9,7 @@ use hongyan_sim::Protocol;
 use std::net::SocketAddr;
 use std::ops::Range;
 
-pub(crate) use hongyan::Hongyan;
+pub(crate) use hongyan::{Hongyan, post};
 pub(crate) use kannel::Kannel;
 
 /// Unanswered submits on a link. It is the one setting that is not left at its default.
@@ -44,6 +44,14 @@ pub(crate) enum Feedback {
     None,
     Receipts,
     Callbacks,
+    /// No receipts, but each message is a verification whose code is entered.
+    Entries,
+}
+
+impl Feedback {
+    pub(crate) fn reaches_application(self) -> bool {
+        matches!(self, Self::Callbacks | Self::Entries)
+    }
 }
 
 /// Where a gateway finds the benchmark, and the benchmark it.

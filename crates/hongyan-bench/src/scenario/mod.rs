@@ -6,6 +6,7 @@ mod backlog;
 mod failover;
 mod silent;
 mod steady;
+mod verify;
 
 use crate::gateway::{Feedback, Link, WINDOW};
 use crate::load::Pace;
@@ -53,6 +54,8 @@ pub(crate) enum Scenario {
     Failover,
     /// The first of two carriers accepts but stops delivering, then heals; ignores --messages
     Silent,
+    /// A verification started, sent and checked, in pairs with `submit`
+    Verify,
 }
 
 impl Scenario {
@@ -73,6 +76,7 @@ impl Scenario {
             Self::Backlog => (Setup { messages: 1_000_000, ..CYCLE }, 1),
             Self::Protocols => (Setup { messages: 60_000, ..CYCLE }, 5),
             Self::Failover => (Setup { pace: BATCHES, messages: 100_000, ..TWO_CHANNELS }, 3),
+            Self::Verify => (Setup { feedback: Feedback::Entries, ..CYCLE }, 3),
             Self::Silent => (Setup { pace: steadily(silent::RATE), messages: silent::MOST, ..TWO_CHANNELS }, 1),
         }
     }
@@ -86,9 +90,8 @@ impl Scenario {
                 Stage::play(options, Setup { messages: setup.messages + WINDOW, ..setup }, failover::play).await
             }
             Self::Silent => Stage::play(options, setup, silent::play).await,
-            Self::Cycle | Self::Submit | Self::CycleKeys | Self::Batch | Self::Long | Self::Protocols => {
-                Stage::play(options, setup, steady::throughput).await
-            }
+            Self::Verify if setup.feedback == Feedback::Entries => Stage::play(options, setup, verify::play).await,
+            _ => Stage::play(options, setup, steady::throughput).await,
         }
     }
 
@@ -104,6 +107,7 @@ impl Scenario {
         let mut report = Report::new(name(&self), conditions);
         let pairs = match self {
             Self::Protocols => PROTOCOLS.map(|(name, link)| [(name, Setup { link, ..setup }), ("smpp", setup)]).into(),
+            Self::Verify => vec![[("verify", setup), ("submit", Setup { feedback: Feedback::None, ..setup })]],
             _ if self.runs_kannel(options) => {
                 vec![[("hongyan", setup), ("kannel", Setup { is_kannel: true, ..setup })]]
             }

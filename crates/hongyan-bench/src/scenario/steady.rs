@@ -1,6 +1,5 @@
 //! Runs in which nothing goes wrong.
 
-use crate::gateway::Feedback;
 use crate::report::Figures;
 use crate::stage::Stage;
 use crate::stats::percentile;
@@ -19,11 +18,11 @@ async fn send_all(stage: &mut Stage) -> Result<(Instant, Figures)> {
     Ok((start, costs))
 }
 
-/// A message is done at its callback, or at the carrier if it is to have none.
+/// A message is done at its callback or its check, or at the carrier if it is to have neither.
 pub(super) async fn throughput(stage: &mut Stage) -> Result<Figures> {
     let (start, costs) = send_all(stage).await?;
     let tally = stage.tally();
-    let done = if stage.setup.feedback == Feedback::Callbacks { tally.reported } else { tally.arrived };
+    let done = if stage.setup.feedback.reaches_application() { tally.reported } else { tally.arrived };
     Ok([vec![("done_per_s", done.per_second(start)), ("accepted_per_s", tally.accepted.per_second(start))], costs]
         .concat())
 }

@@ -186,6 +186,8 @@ impl Rig {
     pub(crate) async fn start(carriers: &[&Carrier], adjust: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings::new("made-up secret".into());
         settings.tenants = ["shop", "bank"].map(|name| Tenant::new(name.into())).into();
+        // Every message goes to one phone.
+        settings.tenants.iter_mut().for_each(|tenant| tenant.otp_limits.per_number = Default::default());
         let channel = |(number, &carrier): (usize, &&Carrier)| {
             ChannelSettings::new(format!("c{number}").into(), Arc::new(carrier.clone()))
         };

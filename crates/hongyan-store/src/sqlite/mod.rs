@@ -44,7 +44,14 @@ struct Shared {
     recent: RwLock<recent::Recent>,
     /// The file lock makes this the only node, so its leases need not outlive it.
     leases: Mutex<HashMap<String, Term>>,
-    _lock: File,
+    lock: File,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process, between its fork and its exec, has the file too.
+        let _ = self.lock.unlock();
+    }
 }
 
 impl Sqlite {
@@ -96,7 +103,7 @@ impl Sqlite {
             generation_size,
             recent: RwLock::default(),
             leases: Mutex::default(),
-            _lock: lock,
+            lock,
         };
         Ok(Self(Arc::new(shared)))
     }

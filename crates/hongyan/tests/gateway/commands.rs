@@ -142,6 +142,9 @@ async fn trace_tells_the_story_of_an_id_or_of_a_number() {
     assert!(!stories.contains("Q7X9Z2"));
     assert_eq!(column(&printed_json(&client(&rig, &["trace", PHONE, "--json"], 0).await)["data"], "/id"), ids);
     assert_says(&client(&rig, &["trace", "msg_0000000000000007"], 1).await.output(), &["no such message"]);
+
+    rig.shop.start_code(json!({"to": "+447400123456"})).await.refused(403, "country_not_allowed");
+    assert_says(&client(&rig, &["trace", "+447400123456"], 0).await.stdout(), &["refused by the limit on country"]);
 }
 
 #[tokio::test]

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use tokio::task::JoinSet;
 
-async fn limited(changes: Value) -> Rig {
+async fn limited(countries: Option<&[&str]>) -> Rig {
     let mut tenant = default_limits();
-    crate::harness::merge(&mut tenant, changes);
+    tenant["otp_countries"] = json!(countries);
     Rig::with(json!({"tenant": [tenant, bank()]})).await
 }
 
@@ -35,7 +35,7 @@ fn another(code: &str) -> String {
 
 #[tokio::test]
 async fn a_code_works_once_for_its_tenant_number_and_purpose_and_through_a_crash() {
-    let mut rig = limited(json!({})).await;
+    let mut rig = limited(None).await;
     let started = rig.shop.start_code(json!({"purpose": "login"})).await.json(202);
     let message = rig.shop.await_status(&string(&started["id"]), "delivered").await;
     assert_has(&message, json!({"class": "otp", "text": null, "entered": false, "expires_at": started["expires_at"]}));
@@ -121,8 +121,8 @@ async fn a_code_and_its_message_expire_together() {
 
 #[tokio::test]
 async fn the_wording_is_by_country_or_by_template_and_a_repeat_sends_nothing() {
-    let rig = limited(json!({"otp_countries": ["CN", "GB"]})).await;
-    let abroad = json!({"to": "+447911123456", "idempotency_key": "once"});
+    let rig = limited(Some(&["CN", "GB"])).await;
+    let abroad = json!({"to": "+447400123456", "idempotency_key": "once"});
     assert_eq!(rig.shop.start_code(abroad.clone()).await.json(202), rig.shop.start_code(abroad).await.json(202));
     let first = rig.code(1).await;
     rig.shop
@@ -151,7 +151,7 @@ async fn the_wording_is_by_country_or_by_template_and_a_repeat_sends_nothing() {
 
 #[tokio::test]
 async fn fifty_requests_for_a_number_send_one_code_whichever_way_they_come() {
-    let rig = limited(json!({})).await;
+    let rig = limited(None).await;
     rig.shop.put_template("code", json!({"text": "Code ${code}", "class": "otp"})).await.json(200);
     let request = |turn: usize| {
         let shop = rig.shop.clone();
@@ -182,10 +182,6 @@ async fn fifty_requests_for_a_number_send_one_code_whichever_way_they_come() {
     }
     let history = rig.shop.get(&format!("/v1/numbers/{PHONE}")).await.json(200);
     assert_eq!(column(&history["refusals"], "/limit"), ["number"; 20]);
-    let url = format!("http://{}", rig.shop.address);
-    let told = rig.command(&["trace", PHONE, "--url", &url, "--key", crate::harness::config::SHOP_KEY], 0).await;
-    assert!(told.contains("a code was refused by the limit on number"), "{told}");
-
     // Notices are not codes, and another tenant has its own counts.
     rig.shop.send(json!({})).await;
     rig.tenant(BANK_KEY).start_code(json!({})).await.json(202);
@@ -206,7 +202,7 @@ async fn run_of(rig: &Rig, first: u64, count: u64, mut request: Value) -> Vec<St
 
 #[tokio::test]
 async fn consecutive_numbers_are_stopped_by_country_by_address_and_by_range() {
-    let rig = limited(json!({})).await;
+    let rig = limited(None).await;
     assert_eq!(run_of(&rig, 6_281_200_000_000, 1000, json!({})).await, ["country"; 1000]);
     rig.shop.start_code(json!({"to": "+6281200000000"})).await.refused(403, "country_not_allowed");
 

@@ -47,5 +47,5 @@ pub(crate) fn bank() -> Value {
 
 /// Changes to the tenant. Most tests send all their codes to one phone, and so have no limit for a number.
 pub(crate) fn default_limits() -> Value {
-    json!({"otp_limits": null})
+    json!({"otp_limits": {"per_number": {"minute": null, "hour": null, "day": null}}})
 }

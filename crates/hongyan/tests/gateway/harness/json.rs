@@ -22,7 +22,7 @@ pub(crate) fn assert_has(value: &Value, example: Value) {
 }
 
 /// Lays `changes` over `value`: objects by name, lists by place. Null removes a field.
-pub(crate) fn merge(value: &mut Value, changes: Value) {
+pub(super) fn merge(value: &mut Value, changes: Value) {
     match (value, changes) {
         (Value::Object(fields), Value::Object(changes)) => {
             for (name, change) in changes {

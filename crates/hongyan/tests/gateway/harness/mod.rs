@@ -14,7 +14,7 @@ mod wait;
 
 pub(crate) use self::http::{Answer, Client, Connection};
 pub(crate) use api::{code_in, message, numbered};
-pub(crate) use json::{assert_has, column, has, merge, string, time};
+pub(crate) use json::{assert_has, column, has, string, time};
 pub(crate) use load::Load;
 pub(crate) use node::Node;
 pub(crate) use process::Process;
