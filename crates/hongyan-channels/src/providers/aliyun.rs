@@ -103,21 +103,19 @@ impl Aliyun {
         self.request("QuerySendDetails", &params)
     }
 
-    /// Goes through a number's records for the days around `time`, since they cannot be filtered by our id.
+    /// Goes through a number's records for the days of a period, since they cannot be filtered by our id.
     async fn search(
         &self,
         client: &Client,
-        (to, time): (Number, Time),
+        to: Number,
+        [from, until]: [Time; 2],
         biz_id: Option<&str>,
         is_wanted: impl Fn(&Value) -> bool,
     ) -> Result<Option<Value>, String> {
         // Near midnight, two clocks can disagree on the day.
-        let mut days = [time, time - 15 * MINUTE, (time + 15 * MINUTE).min(now() + MINUTE)]
-            .map(|time| in_beijing(time).date())
-            .to_vec();
-        days.sort();
-        days.dedup();
-        'days: for day in days {
+        let [first, last] =
+            [from - 15 * MINUTE, (until + 15 * MINUTE).min(now() + MINUTE)].map(|time| in_beijing(time).date());
+        'days: for day in first.series(jiff::Span::new().days(1)).take_while(|day| *day <= last) {
             for page in 1..=MOST_PAGES {
                 let answer = client.ask(self, self.details(&phone(to), day, page, biz_id)).await?;
                 let records = list(&answer["SmsSendDetailDTOs"]["SmsSendDetailDTO"]);
@@ -222,7 +220,8 @@ impl Records for Aliyun {
     fn find<'a>(&'a self, client: &'a Client, message: &'a Message, since: Time) -> Asked<'a, Option<Name>> {
         Box::pin(async move {
             let out_id = message.id();
-            let record = self.search(client, (message.to, since), None, |record| is_attempt(record, &out_id, since));
+            let record =
+                self.search(client, message.to, [since, now()], None, |record| is_attempt(record, &out_id, since));
             Ok(record.await?.map(|_| out_id.into()))
         })
     }
@@ -231,8 +230,9 @@ impl Records for Aliyun {
         Box::pin(async move {
             let out_id = question.id.to_string();
             let biz_id = Some(question.carrier_id.as_str()).filter(|id| *id != out_id && !id.is_empty());
-            let is_wanted = |record: &Value| biz_id.is_some() || record["OutId"] == out_id;
-            let record = self.search(client, (question.to, question.sent_at), biz_id, is_wanted).await?;
+            let is_wanted =
+                |record: &Value| record["OutId"] == out_id || (biz_id.is_some() && text(&record["OutId"]).is_empty());
+            let record = self.search(client, question.to, [question.sent_at; 2], biz_id, is_wanted).await?;
             Ok(record.and_then(|record| match &*text(&record["SendStatus"]) {
                 status @ (FAILED | DELIVERED) => Some(Report::new(status == DELIVERED, [&record["ErrCode"]])),
                 _ => None,

@@ -2,7 +2,7 @@
 //!
 //! It has no login to lose, so it is up at once, and an outage shows in its outcomes.
 
-use super::api::{Api, Message, now};
+use super::api::{Api, Message};
 use super::class::Class;
 use super::client::{Answer, Client, Failure, UNFIT};
 use crate::{DeliveryId, Link, LinkEvent};
@@ -69,8 +69,7 @@ impl Sender {
     async fn settle_doubt(&self, message: &Message) -> Option<Outcome> {
         let (since, records) = message.content.doubted_since.zip(self.api.records())?;
         let start = Instant::now();
-        // The earlier request may have arrived at any time until it was given up.
-        sleep((since + self.client.timeout() + TIME_TO_SHOW).since(now()).min(TIME_TO_SHOW)).await;
+        sleep(TIME_TO_SHOW).await;
         match self.client.in_time(records.find(&self.client, message, since)).await {
             Ok(Some(carrier_id)) => Some(Outcome::Accepted { carrier_id }),
             Ok(None) => (start.elapsed() >= message.validity).then_some(Outcome::Unsent),

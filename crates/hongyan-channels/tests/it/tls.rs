@@ -5,6 +5,7 @@ use hongyan_channels::{CheckLogin, LinkEvent, SmppChannel, SmppSettings};
 use hongyan_sim::{Faults, Simulator};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use rustls::ServerConfig;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 use tempfile::NamedTempFile;
@@ -13,7 +14,7 @@ use tokio_rustls::TlsAcceptor;
 
 const NAME: &str = "smsc.example.com";
 
-fn authority() -> (CertifiedIssuer<'static, KeyPair>, NamedTempFile) {
+pub(crate) fn authority() -> (CertifiedIssuer<'static, KeyPair>, NamedTempFile) {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(rcgen::DnType::CommonName, "test authority");
@@ -23,10 +24,10 @@ fn authority() -> (CertifiedIssuer<'static, KeyPair>, NamedTempFile) {
     (issuer, file)
 }
 
-/// Returns the settings that reach the carrier, and the file that they name.
-async fn relay(carrier: &Simulator) -> (SmppSettings, NamedTempFile) {
+/// Returns the relay's address, and the authority of its certificate for `name`.
+pub(crate) async fn in_front_of(back: SocketAddr, name: &str) -> (SocketAddr, NamedTempFile) {
     let ((issuer, ca_file), key) = (authority(), KeyPair::generate().unwrap());
-    let certificate = CertificateParams::new([NAME.into()]).unwrap().signed_by(&key, &issuer).unwrap();
+    let certificate = CertificateParams::new([name.into()]).unwrap().signed_by(&key, &issuer).unwrap();
     let key = key.serialize_der().try_into().unwrap();
 
     let builder = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
@@ -37,7 +38,7 @@ async fn relay(carrier: &Simulator) -> (SmppSettings, NamedTempFile) {
         .with_single_cert(vec![certificate.into()], key);
     let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
     let listener = TcpListener::bind(ANY_PORT).await.unwrap();
-    let (front, back) = (listener.local_addr().unwrap(), carrier.address());
+    let front = listener.local_addr().unwrap();
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
             socket.set_nodelay(true).unwrap();
@@ -48,6 +49,12 @@ async fn relay(carrier: &Simulator) -> (SmppSettings, NamedTempFile) {
             }
         }
     });
+    (front, ca_file)
+}
+
+/// Returns the settings that reach the carrier, and the file that they name.
+async fn relay(carrier: &Simulator) -> (SmppSettings, NamedTempFile) {
+    let (front, ca_file) = in_front_of(carrier.address(), NAME).await;
     let settings = SmppSettings {
         tls: true,
         ca_file: Some(ca_file.path().into()),

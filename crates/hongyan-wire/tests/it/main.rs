@@ -5,6 +5,8 @@ mod harness;
 mod manual;
 mod server;
 mod session;
+#[cfg(feature = "signing")]
+mod signing;
 mod submits;
 mod trace;
 mod vectors;

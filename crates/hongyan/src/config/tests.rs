@@ -148,3 +148,76 @@ fn an_error_names_the_line_the_place_and_the_cure_but_no_secret() {
     }
     assert_eq!(parse("").err().unwrap().to_string(), "etc/hongyan.toml: store: is missing");
 }
+
+const HTTP: &str = r#"kind = "http"
+endpoint = "http://127.0.0.1:9/send"
+request.form = { to = "{{to}}", text = "{{text}}" }
+answer = {}"#;
+
+/// The channel's keys begin at line 12.
+fn with_provider(keys: &str) -> Result<Config> {
+    parse(&SMALLEST.replace("kind = \"smpp\"\naddress = \"127.0.0.1:2775\"\naccount = \"hongyan\"", keys))
+}
+
+#[test]
+fn a_provider_has_defaults_of_its_own() {
+    let login = "endpoint = \"http://127.0.0.1:9\"\naccount = \"id\"\npassword = \"hush\"";
+    for (kind, takes_free_text) in
+        [("\"aliyun\"", false), ("\"tencent\"\napp_id = \"14\"", false), ("\"twilio\"", true)]
+    {
+        let channel = with_provider(&format!("kind = {kind}\n{login}")).unwrap().engine.channels.remove(0);
+        let provider = channel.channel.provider().unwrap();
+        assert_eq!((channel.window, channel.receipts.is_some()), (64, true));
+        assert_eq!((provider.takes_free_text(), provider.has_callbacks()), (takes_free_text, false));
+    }
+    assert_eq!(with_provider(HTTP).unwrap().engine.channels[0].receipts, None);
+}
+
+#[test]
+fn a_providers_mistake_names_its_line_but_no_secret() {
+    let aliyun = "kind = \"aliyun\"\nendpoint = \"http://127.0.0.1:9\"\naccount = \"id\"\npassword = \"hush\"";
+    let (a, h) = (|more| format!("{aliyun}\n{more}"), |more| format!("{HTTP}\n{more}"));
+    for (keys, line, expected) in [
+        (a("address = \"h:1\""), 16, "address: is only for the kind smpp or"),
+        (a("app_id = \"1\""), 16, "app_id: is only for the kind tencent"),
+        (a("signing = \"v2\""), 16, "signing: expected `v3` or `rpc`"),
+        (a("callback_secret = \"hush\""), 16, "callback_secret: is too short"),
+        (a("callback_secret = \"hush/hush/hush/hush\""), 16, "callback_secret: goes in a URL"),
+        (aliyun.replace("aliyun", "tencent"), 10, "app_id: is missing"),
+        (aliyun.replace("aliyun", "smpp"), 13, "endpoint: is only for the kind aliyun or"),
+        (aliyun.replace("//", "//u:hush@"), 13, "endpoint: is not usable"),
+        (aliyun.replace("hush", "hush\\n"), 15, "password: holds a space"),
+        (aliyun.replace("password = \"hush\"", ""), 10, "password: is missing"),
+        (
+            HTTP.replace("{{to}}", "{{hush}}"),
+            14,
+            "request.form.to: has an unknown variable; use param.NAME or one of to,",
+        ),
+        (HTTP.replace("{{to}}", "{{to"), 14, "request.form.to: has a {{ with no }}"),
+        (HTTP.replace("{{to}}", "1"), 14, "request: names no recipient"),
+        (HTTP.replace("{{text}}", "{{text}}{{sign}}"), 10, "sign: and a {{sign}}"),
+        (HTTP.replace("answer = {}", ""), 10, "answer: is missing"),
+        (HTTP.replace("{}", "{ code = \"code\" }"), 15, "answer.code: expected a JSON pointer"),
+        (HTTP.replace("{}", "{ code = \"/code\" }"), 15, "answer.success: and `code` go together"),
+        (h("request.method = \"GET\""), 16, "request.method: is GET, which has no body"),
+        (h("request.json.a = \"{{text|json}}\""), 16, "request.json: has |json on a variable that is text"),
+        (h("request.path = \"/a?b\""), 16, "request.path: is no path"),
+        (h("receipts = true"), 16, "receipts: none can come"),
+        (h("callback.inbound = { from = \"/a\", text = \"/b\" }"), 10, "callback_secret: is missing"),
+    ] {
+        let error = with_provider(&keys).err().unwrap_or_else(|| panic!("{keys} is accepted")).to_string();
+        assert!(
+            error.starts_with(&format!("etc/hongyan.toml, line {line}: channel \"a\": {expected}")),
+            "{keys}: {error}"
+        );
+        assert!(!error.contains("hush"), "{error}");
+    }
+}
+
+#[test]
+fn the_manuals_providers_are_valid() {
+    let examples = include_str!("../../../../docs/providers.md").split("```toml\n").skip(1);
+    let channels: String = examples.map(|rest| rest.split("```").next().unwrap()).collect();
+    let config = Config::parse(Path::new("a"), &format!("{SMALLEST}{channels}"), &|_| Some("0123456789abcdef".into()));
+    assert_eq!(config.unwrap().engine.channels.len(), 5);
+}

@@ -17,6 +17,7 @@ mod long_texts;
 mod operations;
 mod outside_readers;
 mod privacy;
+mod provider_tools;
 mod proxy;
 mod receipts;
 mod reload;

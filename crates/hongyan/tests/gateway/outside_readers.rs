@@ -2,12 +2,12 @@
 
 use crate::china::{ACCOUNT, Kind, long_text};
 use crate::harness::config::{self, PASSWORD};
+use crate::harness::process::python;
 use crate::harness::{PHONE, Process, Rig, SENDER, column, simulator};
 use crate::proxy::{Proxy, Segment};
 use hongyan_sim::Simulator;
 use serde_json::{Value, json};
 use std::collections::HashMap;
-use std::path::Path;
 use std::process::Command;
 
 const CARRIER_PORT: u16 = 7890;
@@ -126,13 +126,11 @@ async fn tshark_reads_our_smpp() {
 
 #[tokio::test]
 async fn pycmpp_logs_in_to_the_simulator_and_sends_a_long_text_to_two_phones() {
-    let (carrier, folder) = (Kind::Cmpp2.carrier().await, Path::new(env!("CARGO_MANIFEST_DIR")));
-    let python = folder.join("../../target/python/bin/python");
-    assert!(python.exists(), "run scripts/test once, to install pycmpp");
+    let carrier = Kind::Cmpp2.carrier().await;
     let (port, phones) = (carrier.address().port().to_string(), ["13800000001", "13800000002"]);
     for (password, code) in [("wrong", 1), (PASSWORD, 0)] {
-        let mut client = Command::new(&python);
-        client.arg(folder.join("tests/python/cmpp_client.py")).args([&port, ACCOUNT, password, &long_text()]);
+        let mut client = python("cmpp_client.py");
+        client.args([&port, ACCOUNT, password, &long_text()]);
         Process::run(client.args(phones), code).await;
     }
     let received: Vec<_> = carrier.received().into_iter().map(|it| (it.to.to_string(), it.text, it.parts)).collect();

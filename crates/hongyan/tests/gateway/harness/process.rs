@@ -37,6 +37,16 @@ pub(crate) fn node(script: &str, arguments: &[&str]) -> Command {
     command
 }
 
+/// One of the scripts in `tests/python`, with no proxy or credentials from the environment.
+pub(crate) fn python(script: &str) -> Command {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let python = folder.join("../../target/python/bin/python");
+    assert!(python.exists(), "run scripts/test once, to install the Python packages");
+    let mut command = Command::new(python);
+    command.env_clear().env("PYTHONUTF8", "1").arg(folder.join("tests/python").join(script));
+    command
+}
+
 #[track_caller]
 pub(crate) fn assert_says(output: &str, phrases: &[&str]) {
     for phrase in phrases {
