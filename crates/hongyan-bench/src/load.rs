@@ -5,7 +5,7 @@ use crate::http::Connection;
 use crate::inputs::Inputs;
 use crate::tally::Tally;
 use anyhow::{Context, Result, bail, ensure};
-use hongyan_sim::Received;
+use hongyan_sim::{Received, providers};
 use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
@@ -96,6 +96,24 @@ impl Load {
             connection.write("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n").await?;
         }
         Ok(())
+    }
+
+    /// The provider lives as long as this.
+    pub(crate) async fn watch_provider(self: Arc<Self>, provider: providers::Simulator) -> Result<()> {
+        let mut texts = provider.watch();
+        loop {
+            let providers::Sent { from, to, text, .. } = tokio::task::unconstrained(texts.recv()).await?;
+            let received = Received {
+                from: from.into(),
+                to: to.to_string().into(),
+                text,
+                parts: 1,
+                at: std::time::SystemTime::now(),
+                validity: None,
+                link_id: None,
+            };
+            self.tally.lock().arrive(0, &received, Instant::now())?;
+        }
     }
 
     pub(crate) async fn watch_phones(self: Arc<Self>, carrier: usize, mut texts: Receiver<Received>) -> Result<()> {

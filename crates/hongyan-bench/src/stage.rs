@@ -1,13 +1,13 @@
 //! One run's gateway, store, carriers and load. Dropping it ends them all.
 
-use crate::gateway::{ACCOUNT, Feedback, Gateway, Hongyan, Kannel, Link, PASSWORD, Wiring};
+use crate::gateway::{ACCOUNT, Feedback, Gateway, Hongyan, Kannel, Link, PASSWORD, PROVIDER_DELAY, Wiring};
 use crate::http::{self, Connection};
 use crate::load::{CONNECTIONS, Load, Pace};
 use crate::process::{self, ANY_PORT, Process};
 use crate::tally::Tally;
 use crate::{Options, Store};
 use anyhow::{Context, Result, ensure};
-use hongyan_sim::{Credentials, Simulator};
+use hongyan_sim::{Credentials, Simulator, providers};
 use hongyan_testbed::Server;
 use parking_lot::MutexGuard;
 use std::net::SocketAddr;
@@ -80,9 +80,15 @@ impl Stage {
         let Setup { link, feedback, idempotency_keys, .. } = setup;
         let mut carriers = Vec::new();
         let credentials = Credentials { account: ACCOUNT.into(), password: PASSWORD.into() };
-        for _ in 0..setup.carriers {
+        for protocol in link.protocol().into_iter().cycle().take(setup.carriers) {
             let forgetful = hongyan_sim::Options { keep: 0, seed: options.seed, ..Default::default() };
-            carriers.push(Simulator::new(link.protocol(), ANY_PORT, forgetful).await?);
+            carriers.push(Simulator::new(protocol, ANY_PORT, forgetful).await?);
+        }
+        let mut provider = None;
+        if link.protocol().is_none() {
+            let faults = providers::Faults { delay: PROVIDER_DELAY, ..Default::default() };
+            let forgetful = providers::Options { keep: 0, faults, ..Default::default() };
+            provider = Some(providers::Simulator::new(providers::Vendor::Twilio, ANY_PORT, forgetful).await?);
         }
         let sink = TcpSocket::new_v4()?;
         sink.bind(ANY_PORT)?;
@@ -91,8 +97,8 @@ impl Stage {
         let database = (options.store == Store::Postgres && !setup.is_kannel).then(Server::start);
 
         let [http, admin, extra] = process::free_addresses()?;
-        carriers[0].call_back(extra, credentials);
-        let addresses = carriers.iter().map(Simulator::address).collect();
+        carriers.first().into_iter().for_each(|first| first.call_back(extra, credentials.clone()));
+        let addresses = carriers.iter().map(Simulator::address).chain(provider.iter().map(|it| it.address())).collect();
         let wiring = Wiring { link, feedback, carriers: addresses, sink: sink.local_addr()?, http, admin, extra };
         let gateway: Box<dyn Gateway> = if setup.is_kannel {
             Box::new(Kannel(wiring))
@@ -110,6 +116,9 @@ impl Stage {
         tasks.spawn(load.clone().take_callbacks(sink));
         for (place, carrier) in carriers.iter().enumerate() {
             tasks.spawn(load.clone().watch_phones(place, carrier.watch()));
+        }
+        if let Some(provider) = provider {
+            tasks.spawn(load.clone().watch_provider(provider));
         }
         let (processes, opened_at) = (Vec::new(), Instant::now());
         Ok(Self { processes, database, folder, tasks, carriers, load, setup, http, opened_at })

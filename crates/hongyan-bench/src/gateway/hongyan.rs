@@ -3,6 +3,7 @@
 use super::{ACCOUNT, Feedback, Gateway, Launch, Link, PASSWORD, SENDER, WINDOW, Wiring, between};
 use crate::http::Message;
 use crate::inputs::Inputs;
+use hongyan_sim::providers;
 use serde_json::{Value, json};
 use std::fmt::{self, Write};
 use std::net::SocketAddr;
@@ -36,6 +37,13 @@ impl Hongyan {
             Link::Cmpp3 => json!({"kind": "cmpp", "version": "3.0"}),
             Link::Sgip => json!({"kind": "sgip", "node_id": 3_010_012_345u32, "listen": self.wiring.extra}),
             Link::Smgp => json!({"kind": "smgp"}),
+            Link::Twilio => {
+                return json!({
+                    "name": "provider", "kind": "twilio", "endpoint": format!("http://{address}"), "sender": SENDER,
+                    "account": providers::ACCOUNT, "password": providers::PASSWORD,
+                    "window": super::PROVIDER_WINDOW, "receipts": false,
+                });
+            }
         };
         for (key, value) in [
             ("name", json!(format!("carrier-{place}"))),

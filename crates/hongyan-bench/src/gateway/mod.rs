@@ -14,6 +14,9 @@ pub(crate) use kannel::Kannel;
 
 /// Unanswered submits on a link. It is the one setting that is not left at its default.
 pub(crate) const WINDOW: usize = 100;
+/// Requests in flight to a provider, and how long it takes over each. Together they allow 5,120 a second.
+pub(crate) const PROVIDER_WINDOW: usize = 512;
+pub(crate) const PROVIDER_DELAY: std::time::Duration = std::time::Duration::from_millis(100);
 pub(crate) const ACCOUNT: &str = "900001";
 pub(crate) const PASSWORD: &str = "made0up";
 const SENDER: &str = "10690001";
@@ -25,16 +28,19 @@ pub(crate) enum Link {
     Cmpp3,
     Sgip,
     Smgp,
+    Twilio,
 }
 
 impl Link {
-    pub(crate) fn protocol(self) -> Protocol {
-        match self {
+    /// `None` for a provider.
+    pub(crate) fn protocol(self) -> Option<Protocol> {
+        Some(match self {
             Self::Smpp => Protocol::Smpp,
             Self::Cmpp2 | Self::Cmpp3 => Protocol::Cmpp,
             Self::Sgip => Protocol::Sgip,
             Self::Smgp => Protocol::Smgp,
-        }
+            Self::Twilio => return None,
+        })
     }
 }
 

@@ -56,6 +56,8 @@ pub(crate) enum Scenario {
     Silent,
     /// A verification started, sent and checked, in pairs with `submit`
     Verify,
+    /// `submit` to a provider that takes 100 ms over each answer
+    Provider,
 }
 
 impl Scenario {
@@ -76,6 +78,7 @@ impl Scenario {
             Self::Backlog => (Setup { messages: 1_000_000, ..CYCLE }, 1),
             Self::Protocols => (Setup { messages: 60_000, ..CYCLE }, 5),
             Self::Failover => (Setup { pace: BATCHES, messages: 100_000, ..TWO_CHANNELS }, 3),
+            Self::Provider => (Setup { link: Link::Twilio, messages: 50_000, ..SUBMIT }, 3),
             Self::Verify => (Setup { feedback: Feedback::Entries, ..CYCLE }, 3),
             Self::Silent => (Setup { pace: steadily(silent::RATE), messages: silent::MOST, ..TWO_CHANNELS }, 1),
         }

@@ -183,7 +183,11 @@ impl Desk {
         .await
     }
 
-    async fn file<A, T>(&self, tray: impl Fn(&mut Requests) -> &mut Vec<(A, Caller<T>)>, request: A) -> Result<T, Refusal> {
+    async fn file<A, T>(
+        &self,
+        tray: impl Fn(&mut Requests) -> &mut Vec<(A, Caller<T>)>,
+        request: A,
+    ) -> Result<T, Refusal> {
         self.ask(|inbox, caller| {
             tray(&mut inbox.work.requests).push((request, caller));
             Ok(())

@@ -18,6 +18,7 @@ use serde::Deserialize;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 const MOST_CONNECTIONS: usize = 256;
 const RATES: std::ops::RangeInclusive<f64> = 0.001..=1_000_000.0;
@@ -58,6 +59,8 @@ const OWN_KEYS: &[(&[Kind], &[&str])] = &[
     (&[Kind::Smgp], &["product_id"]),
     (CARRIERS, &["address", "heartbeat", "tls", "tls_name", "send_validity", "retry_codes", "carrier_signature"]),
     (PROVIDERS, &["endpoint", "callback_secret"]),
+    (&[Kind::Aliyun, Kind::Tencent, Kind::Twilio], &["poll_after"]),
+    (&[Kind::Aliyun, Kind::Tencent], &["approval_delay"]),
     (&[Kind::Aliyun], &["signing"]),
     (&[Kind::Tencent], &["app_id", "region"]),
     (&[Kind::Http], &["request", "sign", "answer", "callback"]),
@@ -128,6 +131,8 @@ pub(super) struct Section {
 
     endpoint: Option<String>,
     callback_secret: Option<Secret>,
+    poll_after: Option<Wait>,
+    approval_delay: Option<Wait>,
     signing: Option<AliyunSigning>,
     app_id: Option<String>,
     region: Option<String>,
@@ -231,7 +236,9 @@ impl Section {
                 "receipts",
                 "none can come; describe them in [channel.callback]",
             )?;
-            let settings = ChannelSettings {
+            let usual_poll = Duration::from_secs(if channel.has_callbacks() { 60 } else { 5 });
+            receipts.poll_after = channel.can_poll().then(|| self.poll_after.map_or(usual_poll, Into::into));
+            let mut settings = ChannelSettings {
                 source: source.into(),
                 sender: (!own.sender.is_empty()).then(|| own.sender.into()),
                 window: own.window,
@@ -239,6 +246,7 @@ impl Section {
                 response_timeout: channel.longest_wait(),
                 ..ChannelSettings::new(self.name.0, channel)
             };
+            given!(self => settings; approval_delay);
             (settings, None)
         } else if let Some(mut china) = china.map(ChinaSettings::new) {
             given!(self => china; digest, sp_id, service_id, product_id, fee_type, fee_code, fee_payer, encoding);

@@ -23,6 +23,9 @@ pub(crate) fn assert_has(value: &Value, example: Value) {
 
 /// Lays `changes` over `value`: objects by name, lists by place. Null removes a field.
 pub(super) fn merge(value: &mut Value, changes: Value) {
+    if value.is_null() && changes.is_object() {
+        *value = Value::Object(Default::default());
+    }
     match (value, changes) {
         (Value::Object(fields), Value::Object(changes)) => {
             for (name, change) in changes {

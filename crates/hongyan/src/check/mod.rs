@@ -1,5 +1,6 @@
 //! `hongyan check`: the list to go through before going live. It sends no message and makes no store.
 
+mod provider;
 mod public_url;
 
 use crate::config::Config;
@@ -7,7 +8,7 @@ use crate::secrets;
 use crate::store::{Location, secret_file};
 use crate::terminal::{harmless, say};
 use anyhow::{Context, Result, anyhow, ensure};
-use hongyan_channels::{Checked, Provider};
+
 use hongyan_core::message::KEY_LIFETIME;
 use hongyan_engine::secret_check;
 use hongyan_store::{Postgres, Sqlite};
@@ -19,14 +20,14 @@ use std::time::Duration;
 use tokio::net::TcpStream;
 
 const CONNECT_WAIT: Duration = Duration::from_secs(5);
-/// Providers refuse a clock that is five minutes off, and one that is a minute off is drifting there.
-const MOST_SKEW_SECONDS: u64 = 60;
 const LEAST_FREE_MIB: u64 = 100;
 const COMFORTABLE_MIB: u64 = 1024;
 
 #[derive(Default)]
 struct Report {
     faults: usize,
+    /// The store exists, and opens.
+    has_store: bool,
 }
 
 fn line(mark: &str, subject: &str, finding: &str) -> Result<()> {
@@ -45,6 +46,7 @@ impl Report {
     /// Returns whether a gateway is running on it.
     fn add_store(&mut self, name: impl std::fmt::Display, state: Result<StoreState>) -> Result<bool> {
         let is_running = matches!(state, Ok(StoreState::InUse));
+        self.has_store = is_running || matches!(state, Ok(StoreState::Usable));
         self.add("store", state.map(|state| format!("{name} {}", state.words()))).map(|()| is_running)
     }
 }
@@ -106,10 +108,14 @@ pub(crate) async fn run(file: &Path) -> Result<()> {
         }
     }
 
+    let templates = if report.has_store { provider::template_ids(&config.store)? } else { Default::default() };
     for (settings, channel) in config.engine.channels.iter().zip(&config.channels) {
         let subject = format!("channel {:?}", settings.name);
         if let Some(provider) = settings.channel.provider() {
-            check_provider(&subject, provider, &mut report).await?;
+            provider::check_account(&subject, provider, &mut report).await?;
+            for (_, id) in templates.iter().filter(|(channel, _)| *channel == settings.name) {
+                provider::check_template(&subject, provider, id, &mut report).await?;
+            }
         } else if is_running {
             // A carrier may answer one login too many by cutting another.
             line("skipped", &subject, "the running gateway holds its connections; see /health")?;
@@ -167,27 +173,6 @@ fn check_disk(folder: &Path, report: &mut Report) -> Result<()> {
         Ok(free @ ..LEAST_FREE_MIB) => report.add("disk", Err(anyhow!(scarce(free)))),
         Ok(free @ LEAST_FREE_MIB..COMFORTABLE_MIB) => line("warning", "disk", &scarce(free)),
         free => report.add("disk", free.map(|free| format!("{free} MiB are free")).map_err(Into::into)),
-    }
-}
-
-async fn check_provider(subject: &str, provider: &dyn Provider, report: &mut Report) -> Result<()> {
-    let Checked { has_credentials_proven, clock_ahead } = match provider.check().await {
-        Ok(checked) => checked,
-        Err(error) => return report.add(subject, Err(anyhow!(error))),
-    };
-    let finding = if has_credentials_proven {
-        "takes the credentials"
-    } else {
-        "takes connections; only a message can try its credentials"
-    };
-    report.add(subject, Ok(finding.into()))?;
-    match clock_ahead.map(|ahead| ahead.as_secs()) {
-        Some(ahead) if ahead.unsigned_abs() > MOST_SKEW_SECONDS => report.add(
-            subject,
-            Err(anyhow!("this machine's clock is {ahead:+} s from the provider's; set it, and keep it set")),
-        ),
-        Some(_) => report.add(subject, Ok("this machine's clock agrees with the provider's".into())),
-        None => Ok(()),
     }
 }
 
