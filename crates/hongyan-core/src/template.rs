@@ -9,7 +9,9 @@ pub const LONGEST_VALUE: usize = 200;
 const LONGEST_NAME: usize = 40;
 pub const MOST_VARIABLES: usize = 30;
 /// Bounds the search for a way to read a text as a template.
-const MOST_TRIES: usize = 2000;
+const MOST_TRIES: usize = 20_000;
+/// What following a match costs, beside one for each place that is looked at.
+const MATCH: usize = 50;
 
 pub type Params = BTreeMap<String, String>;
 
@@ -157,8 +159,11 @@ impl Template {
             return rest.is_some_and(|rest| self.fit_rest(rest, pieces, params, tries));
         }
         for end in text.char_indices().map(|(at, c)| at + c.len_utf8()).take(self.longest(name)) {
-            if let Some(rest) = text[end..].strip_prefix(after).filter(|_| *tries > 0) {
-                *tries -= 1;
+            let Some(left) = tries.checked_sub(1) else { break };
+            *tries = left;
+            // The last variable takes all that is left, so no other end is worth following.
+            if let Some(rest) = text[end..].strip_prefix(after).filter(|rest| rest.is_empty() || !pieces.is_empty()) {
+                *tries = left.saturating_sub(MATCH);
                 params.insert(name.into(), text[..end].into());
                 if self.fit_rest(rest, pieces, params, tries) {
                     return true;

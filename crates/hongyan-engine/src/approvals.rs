@@ -87,8 +87,9 @@ pub(crate) async fn watch(desk: &Desk) {
                 .map(|id| (schedule.remove(&id).unwrap_or((now, ROUND)), id))
                 .map(|(when, id)| (id, when))
                 .collect();
-            let due: Vec<_> =
-                schedule.iter().filter(|(_, (at, _))| *at <= now).map(|(id, _)| id.clone()).take(AT_ONCE).collect();
+            let mut due: Vec<_> = schedule.iter().filter(|(_, (at, _))| *at <= now).collect();
+            due.sort_by_key(|(_, (at, _))| *at);
+            let due: Vec<_> = due.into_iter().take(AT_ONCE).map(|(id, _)| id.clone()).collect();
             let mut documents = ask(&plan, &catalog, due.iter().cloned(), PATIENCE).await;
             let unused =
                 catalog.approvals().filter(|&(channel, id)| !schedule.contains_key(&(channel.into(), id.into())));
@@ -96,9 +97,14 @@ pub(crate) async fn watch(desk: &Desk) {
             if documents.is_empty() || desk.put(documents).await.is_ok() {
                 let catalog = desk.catalog();
                 for id in due {
-                    let is_approved = catalog.standing(&id.0, &id.1).is_some_and(|it| it.review == Review::Approved);
+                    let review = catalog.standing(&id.0, &id.1).map(|it| it.review);
                     schedule.entry(id).and_modify(|(at, wait)| {
-                        *wait = if is_approved { HOUR } else { (*wait * 2).min(LONGEST_WAIT) };
+                        *wait = match review {
+                            Some(Review::Approved) => HOUR,
+                            Some(_) => (*wait * 2).min(LONGEST_WAIT),
+                            // The channel is used meanwhile.
+                            None => (*wait * 2).min(HOUR),
+                        };
                         *at = now + *wait;
                     });
                 }

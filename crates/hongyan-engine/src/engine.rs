@@ -39,6 +39,8 @@ impl Scope<'_> {
 pub struct Engine {
     pub(crate) readers: Readers,
     pub(crate) desk: Arc<Desk>,
+    /// Held from counting a tenant's templates to storing one more.
+    pub(crate) template_turn: tokio::sync::Mutex<()>,
     metrics: Arc<Metrics>,
     stopping: AtomicBool,
     /// Set to the time by which links must give up waiting for answers.
@@ -77,6 +79,7 @@ impl Engine {
                 readers: Readers::new(store),
                 desk,
                 metrics,
+                template_turn: Default::default(),
                 stopping: false.into(),
                 stop,
                 keeper: Some(keeper).into(),

@@ -148,10 +148,16 @@ impl Plan {
         self.tenants.get(name).map(|(tenant, _)| tenant)
     }
 
+    /// Providers take a name with or without its brackets.
+    pub(crate) fn is_anothers(&self, tenant: &Tenant, name: &str) -> bool {
+        let name = name.trim_matches(|c: char| c.is_whitespace() || "【】".contains(c));
+        let is_theirs = |tenant: &Tenant| tenant.signature.as_deref() == Some(name);
+        !is_theirs(tenant) && self.settings.tenants.iter().any(is_theirs)
+    }
+
     /// A tenant with a signature may use no other, and one without may use none that is another's.
     pub(crate) fn may_sign(&self, tenant: &Tenant, name: &str) -> bool {
-        let is_theirs = |tenant: &Tenant| tenant.signature.as_deref() == Some(name);
-        is_theirs(tenant) || (tenant.signature.is_none() && !self.settings.tenants.iter().any(is_theirs))
+        tenant.signature.as_ref().map_or_else(|| !self.is_anothers(tenant, name), |own| own == name)
     }
 
     pub(crate) fn webhook_key(&self, tenant: &str) -> Option<&WebhookKey> {

@@ -69,6 +69,9 @@ impl Engine {
     pub async fn put_template(&self, tenant: &Tenant, name: &str, template: Template) -> Result<Registered, Refusal> {
         let (plan, catalog) = (self.desk.plan(), self.desk.catalog());
         check(&plan, tenant, name, &template)?;
+        let ids = template.providers.iter().map(|(channel, mapping)| (channel.clone(), mapping.id.clone()));
+        let mut documents = approvals::ask(&plan, &catalog, ids, APPROVAL_WAIT).await;
+        let (_turn, catalog) = (self.template_turn.lock().await, self.desk.catalog());
         if catalog.template(&tenant.name, name).is_none()
             && catalog.templates(&tenant.name).count() >= limits::TEMPLATES
         {
@@ -77,8 +80,6 @@ impl Engine {
                 format!("this tenant has {} templates, which is the limit", limits::TEMPLATES),
             ));
         }
-        let ids = template.providers.iter().map(|(channel, mapping)| (channel.clone(), mapping.id.clone()));
-        let mut documents = approvals::ask(&plan, &catalog, ids, APPROVAL_WAIT).await;
         documents.push(Entry::Template { tenant: &tenant.name, name }.set_to(Some(&template)));
         self.desk.spread(documents).await?;
         Ok(registered(&self.desk.catalog(), name, &template))

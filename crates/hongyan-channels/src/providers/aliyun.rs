@@ -230,8 +230,10 @@ impl Records for Aliyun {
         Box::pin(async move {
             let out_id = question.id.to_string();
             let biz_id = Some(question.carrier_id.as_str()).filter(|id| *id != out_id && !id.is_empty());
-            let is_wanted =
-                |record: &Value| record["OutId"] == out_id || (biz_id.is_some() && text(&record["OutId"]).is_empty());
+            let is_wanted = |record: &Value| match biz_id {
+                Some(_) => record["OutId"] == out_id || text(&record["OutId"]).is_empty(),
+                None => is_attempt(record, &out_id, question.sent_at),
+            };
             let record = self.search(client, question.to, [question.sent_at; 2], biz_id, is_wanted).await?;
             Ok(record.and_then(|record| match &*text(&record["SendStatus"]) {
                 status @ (FAILED | DELIVERED) => Some(Report::new(status == DELIVERED, [&record["ErrCode"]])),

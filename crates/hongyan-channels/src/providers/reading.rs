@@ -11,6 +11,8 @@ use std::borrow::Cow;
 const LONGEST_WORD: usize = 128;
 /// So many digits in a row may be a phone number.
 const NUMBER_LENGTH: usize = 7;
+/// So many within other words may be a verification code.
+const CODE_LENGTH: usize = 6;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -61,7 +63,9 @@ pub(super) fn code(value: &Value) -> Option<Name> {
     let code = text(value);
     let is_plain = code.len() <= LONGEST_WORD
         && code.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.:-".contains(&byte))
-        && code.split(|c: char| !c.is_ascii_digit()).all(|digits| digits.len() < NUMBER_LENGTH);
+        && code
+            .split(|c: char| !c.is_ascii_digit())
+            .all(|digits| digits.len() < if digits == code { NUMBER_LENGTH } else { CODE_LENGTH });
     (!code.is_empty()).then(|| if is_plain { code.into() } else { "(withheld)".into() })
 }
 

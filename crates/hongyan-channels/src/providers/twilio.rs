@@ -177,7 +177,12 @@ impl Records for Twilio {
             let is_recent =
                 |entry: &&Value| date(&text(&entry["date_created"])).is_some_and(|at| at.as_second() >= earliest);
             let recent: Vec<_> = list(&page["messages"]).iter().filter(is_recent).collect();
-            match recent.iter().find(|entry| entry["body"] == message.content.text && entry["direction"] != "inbound") {
+            // Twilio words a template itself, so only its values are known to be there.
+            let is_same = |body: &Value| match &message.content.template {
+                Some(template) => template.params.iter().all(|(_, value)| text(body).contains(value)),
+                None => *body == message.content.text,
+            };
+            match recent.iter().find(|entry| is_same(&entry["body"]) && entry["direction"] != "inbound") {
                 None if recent.len() >= PAGE => Err("the number has too many messages to go through".into()),
                 found => Ok(found.and_then(|entry| id(&entry["sid"]))),
             }

@@ -169,7 +169,11 @@ impl Progress {
 
     pub fn note_entry(&mut self, now: Time) {
         self.entered = Some(true);
-        self.note(Step::Entered, now);
+        match self.stage {
+            // An attempt in doubt has arrived after all.
+            Stage::Waiting { .. } => self.end(Trigger::Deliver, Step::Entered, None, None, now),
+            _ => _ = self.note(Step::Entered, now),
+        }
     }
 
     /// When [`wake`](Self::wake) or [`poll`](Self::poll) will next have something to do.
@@ -188,7 +192,7 @@ impl Progress {
     }
 
     fn resends_at(&self) -> Option<Time> {
-        let last = self.attempts.last().filter(|_| self.resends < MOST_RESENDS)?;
+        let last = self.attempts.last().filter(|_| self.resends < MOST_RESENDS && self.entered != Some(true))?;
         let Resend::OnSilence(silence) = last.resend else { return None };
         Some(last.at + silence).filter(|&at| at < self.expires_at)
     }

@@ -150,7 +150,10 @@ impl Progress {
             Outcome::Retry { .. } | Outcome::AccountFault { .. } | Outcome::Rejected { cause: Rejection::Template, .. }
         );
         // Another channel would have to send the parts that this one has taken all over again.
-        let moves = can_move && is_channels && accepted_parts(&self.attempts, attempt.split).next().is_none();
+        let has_taken_some = accepted_parts(&self.attempts, attempt.split).next().is_some();
+        // And only this one can be asked about an attempt that it never answered.
+        let moves =
+            can_move && is_channels && !has_taken_some && (outage || self.doubted_since(&attempt.channel).is_none());
         if moves {
             self.avoid_last_channel();
         }

@@ -84,7 +84,9 @@ impl Fault {
             Self::TextUnreadable => "The code was stored under another store secret and cannot be read.",
             Self::TemplateRefused => "The provider refused the template or the signature.",
             Self::RecipientLimit => "The provider's limit for this number is used up.",
-            Self::TemplateChanged => "The template was deleted, or given other variables, while the message waited.",
+            Self::TemplateChanged => {
+                "The template was deleted, withdrawn or given other variables while the message waited."
+            }
             Self::NoRoute => "The routes were changed, and none matches the message.",
             Self::SlowReceipt => "The code had no receipt in time, so it goes again by another channel.",
             Self::TooLong => "The text needs more parts on this channel than a message may have.",

@@ -11,6 +11,9 @@ use std::borrow::Cow;
 /// Between a code's text and its template's values, which are sealed together. No text holds one.
 const SEPARATOR: char = '\0';
 
+/// In bytes. No longer text fits in the parts that a message may have.
+const LONGEST_TEXT: usize = limits::PARTS * 160 * 2;
+
 pub(crate) struct Content<'a> {
     pub text: Cow<'a, str>,
     /// As JSON.
@@ -45,10 +48,13 @@ impl<'a> Intake<'a> {
         Err(Refusal::of_field(Code::TemplateNotEnabled, "template", cause))
     }
 
-    /// The one template that could have made this text.
-    fn fitting(&self, text: &str, to: Number) -> Option<(Name, Params)> {
+    /// The one template that could have made this text, if any channel takes only templates.
+    pub(super) fn fitting(&self, text: &str, to: Number) -> Option<(&'a Name, &'a Template, Params)> {
+        if text.len() > LONGEST_TEXT || !self.plan.channels.iter().any(|channel| channel.needs_template) {
+            return None;
+        }
         let templates = self.catalog.templates(&self.tenant.name).filter(|(_, template)| template.reaches(to));
-        let mut fitting = templates.filter_map(|(name, template)| Some((name.clone(), template.fit(text)?)));
+        let mut fitting = templates.filter_map(|(name, template)| Some((name, template, template.fit(text)?)));
         fitting.next().filter(|_| fitting.next().is_none())
     }
 
@@ -60,15 +66,7 @@ impl<'a> Intake<'a> {
         if text.contains(SEPARATOR) {
             return Err(invalid("text", "holds a NUL character"));
         }
-        if message.template.is_none()
-            && self.plan.channels.iter().any(|channel| channel.needs_template)
-            && let Some((name, params)) = self.fitting(&text, message.to)
-        {
-            (message.template, message.params) = (Some(name), Some(as_json(&params)));
-        }
-        if signature::is_mainland(message.to) {
-            text = self.signed(text)?;
-        }
+        text = self.signed(text, message.to)?;
         let route = &self.plan.routes[self.plan.route_of(&message)?];
         let heaviest = route.channels.iter().rev().max_by_key(|(_, weight)| *weight).map(|(name, _)| name);
         let template = message.template.as_deref().unwrap_or_default();
@@ -89,15 +87,18 @@ impl<'a> Intake<'a> {
         Ok(message)
     }
 
-    fn signed(&self, text: String) -> Result<String, Refusal> {
-        if signature::split(&text).is_some_and(|(name, _)| !self.plan.may_sign(self.tenant, name)) {
+    fn signed(&self, text: String, to: Number) -> Result<String, Refusal> {
+        let (plan, is_mainland) = (self.plan, signature::is_mainland(to));
+        let is_barred =
+            |name| if is_mainland { !plan.may_sign(self.tenant, name) } else { plan.is_anothers(self.tenant, name) };
+        if signature::split(&text).is_some_and(|(name, _)| is_barred(name)) {
             return Err(Refusal::of_field(
                 Code::SignatureNotAllowed,
                 "text",
                 "begins with a 【signature】 that is not this tenant's",
             ));
         }
-        Ok(match &self.tenant.signature {
+        Ok(match self.tenant.signature.as_ref().filter(|_| is_mainland) {
             Some(own) => signature::signed(text, own),
             None => text,
         })

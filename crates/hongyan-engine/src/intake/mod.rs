@@ -116,8 +116,10 @@ impl Intake<'_> {
     pub(crate) fn check(&self, request: Request, now: Time) -> Result<Entrant, Refusal> {
         let to = self.plan.recipient(&request.to)?;
         let template = request.template.as_deref().map(|name| self.template(name, to)).transpose()?;
+        let fitted = request.text.as_ref().filter(|_| template.is_none()).and_then(|text| self.fitting(text, to));
+        let templates_class = template.or(fitted.as_ref().map(|it| it.1)).and_then(|template| template.class);
         // Neither side can take a code's limits and secrecy away.
-        let class = request.class.filter(|&class| class == Class::Otp).or(template.and_then(|template| template.class));
+        let class = request.class.filter(|&class| class == Class::Otp).or(templates_class);
         let class = class.or(request.class).unwrap_or(Class::Transactional);
         if !self.tenant.classes.contains(&class) {
             return Err(Refusal::of_field(
@@ -144,8 +146,8 @@ impl Intake<'_> {
         };
         let message = Message {
             id: MessageId(0),
-            template: request.template.map(Name::from),
-            params: params.as_ref().map(content::as_json),
+            template: request.template.map(Name::from).or(fitted.as_ref().map(|it| it.0.clone())),
+            params: params.as_ref().or(fitted.as_ref().map(|it| &it.2)).map(content::as_json),
             tenant: self.tenant.name.clone(),
             to,
             from: self.sender(request.from)?,
@@ -172,8 +174,13 @@ impl Intake<'_> {
             message.to = self.plan.recipient(&to)?;
         }
         let old = self.plan.secret.open(&message.text).unwrap_or_default().into_owned();
-        if amendment.text.is_some() {
-            (message.template, message.params) = (None, None);
+        if let Some(text) = &amendment.text {
+            let fitted = self.fitting(text, message.to);
+            if fitted.as_ref().is_some_and(|it| it.1.class.is_some_and(|class| class != message.class)) {
+                return Err(invalid("text", "fits a template of another class; send a new message"));
+            }
+            (message.template, message.params) =
+                fitted.map(|(name, _, params)| (name.clone(), content::as_json(&params))).unzip();
         }
         if amendment.text.is_some() || message.to != was_to {
             message.template.as_deref().map(|name| self.template(name, message.to)).transpose()?;

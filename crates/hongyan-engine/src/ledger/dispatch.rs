@@ -128,6 +128,10 @@ impl Dispatcher {
         let Some(Record { message, progress }) = batch.edit(id).map(|changed| &mut changed.record) else {
             return;
         };
+        let template = message.template.as_ref().and_then(|name| routing.catalog.template(&message.tenant, name));
+        if template.is_some_and(|template| !template.reaches(message.to)) {
+            return progress.abandon(Fault::TemplateChanged, now);
+        }
         let Some(content) = plan.content(message) else {
             return progress.abandon(Fault::TextUnreadable, now);
         };

@@ -86,6 +86,13 @@ async fn free_text_reaches_a_provider_of_templates_only_if_it_fits_exactly_one()
     assert_eq!(rig.shop.send_until("delivered", text.clone()).await["template"], "order");
     assert_eq!(aliyun.received()[0].params, pairs([("name", "Li"), ("order_no", "8")]));
 
+    let code = json!({"text": "Code ${code}", "class": "otp", "providers": {"aliyun": {"id": "SMS_2"}}});
+    rig.shop.put_template("code", code).await.json(200);
+    assert_has(
+        &rig.shop.send_until("delivered", json!({"text": "Code 1"})).await,
+        json!({"class": "otp", "params": null}),
+    );
+
     rig.shop.put_template("rival", json!({"text": "Order ${rest}"})).await.json(200);
     for changes in [text, json!({"text": "Hello"}), json!({"text": null, "template": "rival", "params": {"rest": 1}})] {
         assert_says(

@@ -18,7 +18,13 @@ async fn a_tenants_signature_is_added_once_counted_and_its_own() {
         assert_eq!((rig.texts().pop().unwrap(), &accepted["parts"]), (shown, &json!(parts)));
     }
     rig.shop.try_send(json!({"text": "【工商银行】你好"})).await.refused(403, "signature_not_allowed");
-    rig.tenant(BANK_KEY).try_send(json!({"text": "【示例商城】你好"})).await.refused(403, "signature_not_allowed");
+    for (to, text) in [
+        ("+8613800000001", "【示例商城】你好"),
+        ("+8613800000001", "【【示例商城】你好"),
+        ("+85251234567", "【示例商城】你好"),
+    ] {
+        rig.tenant(BANK_KEY).try_send(json!({"to": to, "text": text})).await.refused(403, "signature_not_allowed");
+    }
     rig.tenant(BANK_KEY).send_until("delivered", json!({"text": "【某银行】你好"})).await;
 }
 

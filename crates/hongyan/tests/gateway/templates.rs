@@ -86,3 +86,14 @@ async fn a_route_can_match_on_the_template() {
     assert_eq!(rig.shop.send_until("delivered", by("t", json!({}))).await["channel"], "second");
     assert_eq!(rig.shop.send_until("delivered", json!({})).await["channel"], "carrier");
 }
+
+#[tokio::test]
+async fn a_template_that_goes_back_to_draft_stops_its_waiting_messages() {
+    let rig = Rig::start().await;
+    rig.shop.put_template("t", json!({"text": "Hi"})).await.json(200);
+    rig.cut_off().await;
+    let id = rig.shop.send(by("t", json!({}))).await;
+    rig.shop.put_template("t", json!({"text": "Hi", "status": "draft"})).await.json(200);
+    rig.heal();
+    rig.shop.await_message(&id, json!({"status": "failed", "error": {"code": "template_changed"}})).await;
+}

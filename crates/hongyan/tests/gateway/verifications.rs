@@ -232,3 +232,15 @@ async fn a_channel_whose_receipts_lie_loses_its_share_when_its_codes_are_not_ent
     let judged = json!({"trust": {"china-mobile": 0}, "delivered": {"china-mobile": 1.0}, "entered": {}});
     assert_has(&rig.health().await["channels"][0], judged);
 }
+
+#[tokio::test]
+async fn a_code_that_was_entered_is_not_sent_again_for_want_of_a_receipt() {
+    let route = json!([{"name": "all", "channels": {"carrier": 1}, "fallback": ["second"], "resend_otp_after": "2s"}]);
+    let (rig, second) = Rig::with_second(json!({"route": route})).await;
+    rig.carrier.set_faults(hongyan_sim::Faults { no_receipts: true, ..Default::default() });
+    rig.shop.start_code(json!({})).await.json(202);
+    assert_eq!(rig.shop.check_code(json!({"code": rig.code(1).await})).await, "approved");
+    let unentered = string(&rig.shop.start_code(json!({"to": OTHER_PHONE})).await.json(202)["id"]);
+    rig.shop.await_status(&unentered, "delivered").await;
+    assert_eq!(second.received().len(), 1);
+}

@@ -135,6 +135,7 @@ async fn a_strange_answer_is_never_success_and_never_shown() {
         (Vendor::Aliyun, 200, &huge, "InDoubt length limit"),
         (Vendor::Aliyun, 200, r#"{"Code":"bad 471147"}"#, "Other (withheld)"),
         (Vendor::Aliyun, 200, r#"{"Code":"bad:13800000001"}"#, "Other (withheld)"),
+        (Vendor::Aliyun, 200, r#"{"Code":"bad:471147"}"#, "Other (withheld)"),
         (Vendor::Aliyun, 500, r#"{"Code":"isv.SMS_CONTENT_ILLEGAL"}"#, "InDoubt HTTP 500"),
         (Vendor::Aliyun, 403, r#"{"Code":"NoPermission"}"#, "Account NoPermission"),
         (Vendor::Aliyun, 307, "", "Account HTTP 307"),
