@@ -69,8 +69,8 @@ impl Connection {
         Self::new(TcpStream::connect(address).await?)
     }
 
-    pub(crate) async fn write(&mut self, text: &str) -> Result<()> {
-        Ok(self.socket.write_all(text.as_bytes()).await?)
+    pub(crate) async fn write(&mut self, bytes: impl AsRef<[u8]>) -> Result<()> {
+        Ok(self.socket.write_all(bytes.as_ref()).await?)
     }
 
     /// `None` once the peer has gone, whether it closed the connection or was killed.

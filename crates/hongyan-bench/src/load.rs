@@ -28,7 +28,7 @@ pub(crate) struct Pace {
 pub(crate) struct Load {
     pub(crate) gateway: Box<dyn Gateway>,
     pub(crate) tally: Mutex<Tally>,
-    inputs: Arc<Inputs>,
+    pub(crate) inputs: Arc<Inputs>,
     next: AtomicUsize,
     end: AtomicUsize,
 }

@@ -32,6 +32,10 @@ pub(crate) struct Setup {
     pub(crate) carriers: usize,
     pub(crate) feedback: Feedback,
     pub(crate) idempotency_keys: bool,
+    /// Single messages are of the class `otp`.
+    pub(crate) sends_codes: bool,
+    pub(crate) link_rate: Option<u32>,
+    pub(crate) has_blocklist: bool,
     pub(crate) parts: usize,
     pub(crate) pace: Pace,
     pub(crate) messages: usize,
@@ -77,7 +81,7 @@ impl Stage {
     }
 
     async fn new(options: &Options, setup: Setup) -> Result<Self> {
-        let Setup { link, feedback, idempotency_keys, .. } = setup;
+        let Setup { link, feedback, idempotency_keys, sends_codes, link_rate, .. } = setup;
         let mut carriers = Vec::new();
         let credentials = Credentials { account: ACCOUNT.into(), password: PASSWORD.into() };
         for protocol in link.protocol().into_iter().cycle().take(setup.carriers) {
@@ -104,7 +108,14 @@ impl Stage {
             Box::new(Kannel(wiring))
         } else {
             let database_url = database.as_ref().map(Server::url);
-            Box::new(Hongyan { wiring, binary: options.binary()?, database_url, idempotency_keys })
+            Box::new(Hongyan {
+                wiring,
+                binary: options.binary()?,
+                database_url,
+                idempotency_keys,
+                sends_codes,
+                link_rate,
+            })
         };
         let folder = TempDir::with_prefix("hongyan-bench-")?;
         let (file, content) = gateway.configuration()?;
@@ -143,6 +154,24 @@ impl Stage {
 
     pub(crate) async fn connect(&self) -> Result<Connection> {
         timeout(PATIENCE, Connection::open(self.http)).await?
+    }
+
+    pub(crate) async fn upload(&self, path: &str, fields: &[(&str, &str)], file: &[u8]) -> Result<serde_json::Value> {
+        let part = |name| format!("--part\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n");
+        let opening = fields.iter().map(|(name, value)| format!("{}{value}\r\n", part(*name))).collect::<String>()
+            + &part("file");
+        let (closing, mut head, mut connection) = ("\r\n--part--\r\n", String::new(), self.connect().await?);
+        crate::gateway::post_head(
+            &mut head,
+            path,
+            "multipart/form-data; boundary=part",
+            opening.len() + file.len() + closing.len(),
+        )?;
+        connection.write(head + &opening).await?;
+        connection.write(file).await?;
+        let answer = connection.ask(closing).await?;
+        ensure!(answer.is_success(), "an upload was refused: {answer:?}");
+        Ok(serde_json::from_str(answer.body)?)
     }
 
     /// Returns when the sending began. It goes on in the background.

@@ -42,6 +42,7 @@ struct StatusData<'a> {
     parts: u8,
     channel: Option<&'a Name>,
     template: Option<&'a Name>,
+    campaign: Option<String>,
     tag: Option<&'a Name>,
     reference: Option<&'a str>,
     metadata: Option<&'a RawValue>,
@@ -62,10 +63,9 @@ struct ReceivedData<'a> {
     channel: &'a str,
 }
 
-fn render(word: &str, timestamp: Time, data: impl Serialize) -> String {
+fn render(kind: std::fmt::Arguments, timestamp: Time, data: impl Serialize) -> String {
     let mut json = Vec::with_capacity(320);
-    serde_json::to_writer(&mut json, &Envelope { kind: format_args!("message.{word}"), timestamp, data })
-        .expect("these types always serialise");
+    serde_json::to_writer(&mut json, &Envelope { kind, timestamp, data }).expect("these types always serialise");
     String::from_utf8(json).expect("JSON is UTF-8")
 }
 
@@ -81,12 +81,13 @@ pub fn status_changed(record: &Record, change: &Entry) -> String {
         parts: record.parts(),
         channel: record.progress.last_attempt().map(|attempt| &attempt.channel),
         template: message.template.as_ref(),
+        campaign: message.campaign.map(|id| id.to_string()),
         tag: message.tag.as_ref(),
         reference: message.reference.as_deref(),
         metadata: message.metadata.as_deref().and_then(|json| serde_json::from_str(json).ok()),
         error: change.error(),
     };
-    render(change.status.as_str(), change.at, data)
+    render(format_args!("message.{}", change.status), change.at, data)
 }
 
 /// `message.received`.
@@ -102,7 +103,14 @@ pub fn received(id: InboundId, channel: &str, inbound: &Inbound, at: Time) -> St
         link_id: inbound.link_id.as_ref(),
         channel,
     };
-    render("received", at, data)
+    render(format_args!("message.received"), at, data)
+}
+
+/// `campaign.finished`.
+pub fn campaign_finished(campaign: &crate::campaign::Campaign) -> String {
+    let (id, rows, skipped) = (campaign.id.to_string(), campaign.findings.rows, campaign.skipped);
+    let data = serde_json::json!({"id": id, "name": campaign.brief.name, "rows": rows, "skipped": skipped});
+    render(format_args!("campaign.finished"), campaign.changed_at, data)
 }
 
 #[cfg(test)]
@@ -127,8 +135,8 @@ mod tests {
         let error = json!({"code": "expired", "detail": Fault::Expired.detail(), "raw": null});
         let data = json!({
             "id": "msg_00000000000000ff", "version": 2, "to": "+8613800000001", "status": "expired",
-            "class": "transactional", "parts": 1, "channel": null, "template": null, "tag": null, "reference": "a\"b",
-            "metadata": null, "error": error,
+            "class": "transactional", "parts": 1, "channel": null, "template": null, "campaign": null, "tag": null,
+            "reference": "a\"b", "metadata": null, "error": error,
         });
         assert_eq!(event, json!({"type": "message.expired", "timestamp": "2027-01-16T08:00:00.000Z", "data": data}));
     }

@@ -15,6 +15,7 @@ pub fn message(id: i64) -> Message {
         from: None,
         class: Class::Transactional,
         text: Text::Plain("Your parcel has left.".into()),
+        campaign: None,
         template: None,
         params: None,
         parts: 1,

@@ -1,6 +1,7 @@
-//! What is remembered of one number, client address or number range: the codes sent to it, those
-//! that may still be entered, and the requests that were refused.
+//! What is remembered of one number, client address, number range or tenant: what was sent,
+//! the codes that may still be entered, and the requests that were refused.
 
+use crate::money::Money;
 use crate::time::{DAY, HOUR, MINUTE};
 use crate::{MessageId, Name, Time};
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,11 @@ words! {
         Range = "range",
         Country = "country",
         Guesses = "guesses",
+        Frequency = "frequency",
+        SameText = "same_text",
+        Rate = "rate",
+        DailyParts = "daily_parts",
+        DailySpend = "daily_spend",
     }
 }
 
@@ -93,6 +99,10 @@ pub struct Guard {
     sent: Vec<Time>,
     refusals: Vec<(Time, Limit)>,
     pending: Vec<Pending>,
+    /// In microseconds: until when a rate is used up.
+    paced_until: i64,
+    /// The end of a day, and the parts and money of that day.
+    spent: Option<(Time, u64, Money)>,
 }
 
 impl Guard {
@@ -114,6 +124,27 @@ impl Guard {
         self.sent.drain(..outdated.max(self.sent.len().saturating_sub(most)));
     }
 
+    /// A second's worth may come at once.
+    pub fn wait_for_rate(&self, rate: f64, now: Time) -> Option<Duration> {
+        let ahead = self.paced_until - now.0 * 1000 - (1e6 - 1e6 / rate).max(0.0) as i64;
+        (ahead > 0).then(|| Duration::from_micros(ahead.unsigned_abs()))
+    }
+
+    pub fn pace(&mut self, rate: f64, now: Time) {
+        self.paced_until = self.paced_until.max(now.0 * 1000) + (1e6 / rate) as i64;
+    }
+
+    /// The parts and the money of the day that ends then. Nodes' clocks differ, so a later day stands.
+    pub fn spent(&self, day_end: Time) -> (u64, Money) {
+        self.spent.filter(|spent| spent.0 >= day_end).map_or((0, Money(0)), |(_, parts, cost)| (parts, cost))
+    }
+
+    pub fn spend(&mut self, day_end: Time, parts: u64, cost: Money) {
+        let so_far = self.spent(day_end);
+        self.spent =
+            Some((self.spent.map_or(day_end, |spent| spent.0.max(day_end)), so_far.0 + parts, so_far.1 + cost));
+    }
+
     pub fn forget_counts(&mut self) {
         self.sent.clear();
     }
@@ -132,7 +163,10 @@ impl Guard {
     pub fn needed_until(&self) -> Time {
         let codes = self.pending.iter().flat_map(|pending| &pending.codes).map(|code| code.expires_at);
         let others = [self.sent.last().map(|&at| at + DAY), self.refusals.last().map(|(at, _)| *at + REFUSALS_KEPT)];
-        codes.chain(others.into_iter().flatten()).max().unwrap_or(Time(0))
+        codes
+            .chain(others.into_iter().flatten())
+            .chain(self.spent.map(|spent| spent.0))
+            .fold(Time(self.paced_until / 1000), Time::max)
     }
 
     fn live(&self, purpose: &str, now: Time) -> Option<(&Pending, &Code)> {

@@ -69,6 +69,7 @@ macro_rules! id {
 id!(MessageId, "msg_");
 id!(EventId, "evt_");
 id!(InboundId, "in_");
+id!(CampaignId, "cmp_");
 
 #[cfg(test)]
 mod tests {

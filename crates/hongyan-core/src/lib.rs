@@ -7,14 +7,18 @@ pub mod words;
 
 pub mod breaker;
 pub mod callback;
+pub mod campaign;
 pub mod cluster;
+pub mod consent;
 pub mod event;
 pub mod example;
 pub mod guard;
 pub mod hash;
+pub mod hours;
 pub mod id;
 pub mod inbound;
 pub mod message;
+pub mod money;
 pub mod notation;
 pub mod number;
 pub mod pace;
@@ -30,7 +34,7 @@ pub mod time;
 pub mod traffic;
 pub mod turns;
 
-pub use id::{EventId, InboundId, MessageId};
+pub use id::{CampaignId, EventId, InboundId, MessageId};
 pub use message::{Class, Lane, Message, Record, Text};
 pub use number::Number;
 pub use status::Status;

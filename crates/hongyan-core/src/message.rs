@@ -28,6 +28,7 @@ pub struct Message {
     pub from: Option<Name>,
     pub class: Class,
     pub text: Text,
+    pub campaign: Option<crate::CampaignId>,
     pub template: Option<Name>,
     /// The template's values, as JSON. A code's are sealed with its text instead.
     pub params: Option<String>,

@@ -13,7 +13,7 @@ const LONGEST_INPUT: usize = 128;
 pub struct Number(u64);
 
 /// The country in which numbers without a country code are read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Region(rlibphonenumber::enums::Region);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -94,6 +94,11 @@ impl Number {
             .into_iter()
             .find(|&code| PHONE_NUMBER_UTIL.get_region_for_country_code(code as i32).is_some())
             .unwrap_or(0)
+    }
+
+    /// `None` for a number of no country, such as a satellite phone's.
+    pub fn region(self) -> Option<Region> {
+        PHONE_NUMBER_UTIL.parse(self.to_string(), None).ok()?.get_region_code().map(Region)
     }
 
     /// Some countries share a calling code, and then the digits after it decide.

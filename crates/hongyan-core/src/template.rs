@@ -77,7 +77,7 @@ type Pieces<'a> = (&'a str, Vec<(&'a str, &'a str)>);
 
 fn pieces(text: &str) -> Result<Pieces<'_>, TemplateError> {
     let is_name = |name: &str| {
-        (1..=LONGEST_NAME).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+        (1..=LONGEST_NAME).contains(&name.chars().count()) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
     };
     let mut pieces = text.split("${");
     let start = pieces.next().unwrap_or_default();
@@ -90,6 +90,12 @@ fn extra(name: &str) -> TemplateError {
 }
 
 impl Template {
+    /// Enabled, and known to no provider.
+    pub fn new(text: String) -> Self {
+        let (gray_numbers, max_lengths, providers) = Default::default();
+        Self { text, class: None, status: TemplateStatus::Enabled, gray_numbers, max_lengths, providers }
+    }
+
     /// Each once, in the order of the text.
     pub fn variables(&self) -> Result<Vec<&str>, TemplateError> {
         let (all, mut names) = (pieces(&self.text)?.1, Vec::new());
@@ -197,15 +203,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     fn template(text: &str) -> Template {
-        let (gray_numbers, max_lengths, providers) = Default::default();
-        Template {
-            text: text.into(),
-            class: None,
-            status: TemplateStatus::Enabled,
-            gray_numbers,
-            max_lengths,
-            providers,
-        }
+        Template::new(text.into())
     }
 
     fn params(pairs: &[(&str, &str)]) -> Params {

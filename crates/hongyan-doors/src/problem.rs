@@ -52,13 +52,14 @@ impl AnyCode {
             Http(InvalidHttp | InvalidJson) | Engine(InvalidRequest) => StatusCode::BAD_REQUEST,
             Http(Unauthorized) => StatusCode::UNAUTHORIZED,
             Http(AdminOff) | Engine(SenderNotAllowed | ClassNotAllowed | SignatureNotAllowed) => StatusCode::FORBIDDEN,
-            Engine(TemplateNotEnabled | CountryNotAllowed | CallbackRefused) => StatusCode::FORBIDDEN,
+            Engine(TemplateNotEnabled | CountryNotAllowed | CallbackRefused | Blocked) => StatusCode::FORBIDDEN,
             Engine(NotFound) => StatusCode::NOT_FOUND,
             Http(MethodNotAllowed) => StatusCode::METHOD_NOT_ALLOWED,
             Http(RequestTimeout) => StatusCode::REQUEST_TIMEOUT,
-            Engine(IdempotencyConflict | NotCancellable | NotReplayable) => StatusCode::CONFLICT,
+            Engine(IdempotencyConflict | NotCancellable | NotReplayable | CampaignConflict) => StatusCode::CONFLICT,
             Engine(CursorExpired) => StatusCode::GONE,
-            Http(BodyTooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
+            Engine(ForbiddenWord | InvalidFile) => StatusCode::UNPROCESSABLE_ENTITY,
+            Http(BodyTooLarge) | Engine(FileTooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
             Http(InvalidConfiguration)
             | Engine(InvalidNumber | NoRoute | TooManyParts | InvalidCallbackUrl | TemplateUnknown) => {
                 StatusCode::UNPROCESSABLE_ENTITY
@@ -83,7 +84,7 @@ pub struct Problem {
     detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
-    /// The abuse limit that was reached: `number`, `client_ip`, `range`, `country` or `guesses`.
+    /// The limit that was reached, such as `number` or `daily_spend`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     limit: Option<Limit>,

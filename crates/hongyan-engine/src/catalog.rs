@@ -1,6 +1,10 @@
-//! The store's documents, as every node holds them in memory: overrides, templates and approvals.
+//! The store's documents, as every node holds them in memory: overrides, templates, approvals,
+//! blocklists and the status of live campaigns.
 
+use crate::blocklist::Blocklists;
 use crate::plan::Bound;
+use hongyan_core::CampaignId;
+use hongyan_core::campaign::CampaignStatus;
 use hongyan_core::template::{Mapping, Review, Template};
 use hongyan_core::{Name, Time};
 use hongyan_store::Document;
@@ -18,6 +22,9 @@ pub(crate) struct Catalog {
     templates: Shelves<Template>,
     /// By channel and the provider's id.
     approvals: Shelves<Standing>,
+    /// Too large to copy, so all copies of the catalog have the latest.
+    pub blocklists: Arc<Blocklists>,
+    pub campaigns: Arc<BTreeMap<CampaignId, CampaignStatus>>,
 }
 
 /// Read once, since messages need them. Copies of the catalog share what has not changed.
@@ -42,7 +49,9 @@ pub struct Standing {
 
 /// Each channel with each id that a template among these documents has there.
 pub fn provider_ids(documents: &[Document]) -> BTreeSet<(Name, String)> {
-    Catalog::default().with(documents.iter(), 0).provider_ids()
+    Catalog::default()
+        .with(documents.iter().filter(|document| document.name.starts_with("template/")), 0)
+        .provider_ids()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,6 +83,7 @@ pub(crate) enum Entry<'a> {
         channel: &'a str,
         id: &'a str,
     },
+    Campaign(CampaignId),
 }
 
 impl Entry<'_> {
@@ -84,6 +94,7 @@ impl Entry<'_> {
             Self::Trace { channel } => format!("trace/{channel}"),
             Self::Template { tenant, name } => format!("template/{tenant}/{name}"),
             Self::Approval { channel, id } => format!("approval/{channel}/{id}"),
+            Self::Campaign(id) => format!("campaign/{id}"),
         }
     }
 
@@ -100,11 +111,31 @@ impl Catalog {
             match ([(); 3].map(|()| path.next().unwrap_or_default()), body.as_deref()) {
                 (["template", tenant, name], body) => shelve(&mut next.templates, tenant, name, body),
                 (["approval", channel, id], body) => shelve(&mut next.approvals, channel, id, body),
+                (["block", owner, _], Some(body)) => next.blocklists.apply(owner, body),
+                (["campaign", id, _], body) if let Ok(id) = id.parse() => {
+                    match body.and_then(|body| serde_json::from_str(body).ok()) {
+                        Some(status) => _ = Arc::make_mut(&mut next.campaigns).insert(id, status),
+                        None => _ = Arc::make_mut(&mut next.campaigns).remove(&id),
+                    }
+                }
                 (_, Some(body)) => drop(next.bodies.insert(name.as_str().into(), body.into())),
                 (_, None) => drop(next.bodies.remove(name.as_str())),
             }
         }
         next
+    }
+
+    /// Whether the messages of this campaign must stay in their lanes.
+    pub(crate) fn holds(&self, campaign: Option<CampaignId>) -> bool {
+        matches!(
+            campaign.and_then(|id| self.campaigns.get(&id)),
+            Some(CampaignStatus::Paused | CampaignStatus::Cancelled)
+        )
+    }
+
+    /// Whether routes and channels are as they were, whatever else has changed.
+    pub(crate) fn has_overrides_of(&self, other: &Self) -> bool {
+        self.bodies == other.bodies
     }
 
     pub(crate) fn template(&self, tenant: &str, name: &str) -> Option<&Template> {

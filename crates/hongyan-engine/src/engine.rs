@@ -41,6 +41,7 @@ pub struct Engine {
     pub(crate) desk: Arc<Desk>,
     /// Held from counting a tenant's templates to storing one more.
     pub(crate) template_turn: tokio::sync::Mutex<()>,
+    pub(crate) bulk_turns: Arc<tokio::sync::Semaphore>,
     metrics: Arc<Metrics>,
     stopping: AtomicBool,
     /// Set to the time by which links must give up waiting for answers.
@@ -80,6 +81,7 @@ impl Engine {
                 desk,
                 metrics,
                 template_turn: Default::default(),
+                bulk_turns: tokio::sync::Semaphore::new(crate::bulk::AT_ONCE).into(),
                 stopping: false.into(),
                 stop,
                 keeper: Some(keeper).into(),

@@ -4,6 +4,9 @@
 //! the senders of webhooks hand it their news, and act on what it has committed.
 
 mod approvals;
+mod blocklist;
+mod bulk;
+mod campaigns;
 mod catalog;
 mod engine;
 mod health;
@@ -14,6 +17,7 @@ mod metrics;
 mod operator;
 mod plan;
 mod queries;
+pub mod reconcile;
 mod refusal;
 mod reports;
 mod roles;
@@ -21,10 +25,13 @@ mod router;
 mod secret;
 mod settings;
 mod templates;
+mod usage;
 mod verifications;
 mod webhook;
 mod worker;
 
+pub use blocklist::BlocklistImport;
+pub use campaigns::Outlook;
 pub use catalog::{Standing, Trace, provider_ids};
 pub use engine::{Engine, Scope};
 pub use health::{BacklogHealth, ChannelHealth, Health, NodeHealth, StoreHealth};
@@ -36,8 +43,9 @@ pub use operator::{HIGHEST_WEIGHT, Preview, TraceLine};
 pub use refusal::{Code, Refusal};
 pub use roles::{Roles, RolesError};
 pub use secret::secret_check;
-pub use settings::{ChannelSettings, Posted, Settings, Tenant};
+pub use settings::{ChannelSettings, ForbiddenWords, Posted, Settings, Tenant};
 pub use templates::Registered;
+pub use usage::Usage;
 pub use verifications::{Language, Verification};
 pub use webhook::{WebhookKey, WebhookKeyError};
 

@@ -110,8 +110,10 @@ impl Engine {
     /// Checks the request as [`send`](Self::send) would, and stores nothing.
     pub fn preview(&self, tenant: &Tenant, request: Request) -> Result<Preview, Refusal> {
         let (plan, catalog, health) = (self.desk.plan(), self.desk.catalog(), self.health());
-        let Entrant { message, guarded } = Intake { plan: &plan, catalog: &catalog, tenant }.check(request, now())?;
+        let Entrant { message, guarded, .. } =
+            Intake { plan: &plan, catalog: &catalog, tenant }.check(request, now())?;
         guarded.map_or(Ok(()), |guarded| guarded.check_country())?;
+        catalog.blocklists.check(&tenant.name, message.to, message.class)?;
         let (place, segments) = (plan.route_of(&message)?, &plan.settings.segments);
         let route = routes_in_force(&plan, &catalog).swap_remove(place).route;
         let network = plan.network(message.to);

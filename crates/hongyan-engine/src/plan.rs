@@ -5,6 +5,7 @@ use crate::secret::Secret;
 use crate::{ChannelSettings, Code, Refusal, Settings, Tenant, TraceLine, WebhookKey};
 use aws_lc_rs::digest::{SHA256, digest};
 use foldhash::HashMap;
+use hongyan_core::money::Money;
 use hongyan_core::policy::ClassPolicy;
 use hongyan_core::progress::{Cause, is_listed};
 use hongyan_core::routing::Route;
@@ -133,6 +134,23 @@ impl Plan {
             self.routes.iter().position(|route| route.conditions.unmet(message, &self.settings.segments).is_none());
         found
             .ok_or_else(|| Refusal::new(Code::NoRoute, "no route matches this number, class, tenant, tag and template"))
+    }
+
+    pub(crate) fn price(&self, channel: &Bound, to: Number) -> Money {
+        channel.settings.prices.of(to, || self.settings.segments.carrier(to))
+    }
+
+    /// Parts a second, for estimates. A channel with no `rate` is taken to answer in 50 ms.
+    pub(crate) fn capacity(&self, route: &Route) -> f64 {
+        let weights: f64 = route.channels.iter().map(|(_, weight)| f64::from(*weight)).sum();
+        let allowed = route.channels.iter().filter_map(|(name, weight)| {
+            let channel = &self.channel(name)?.settings;
+            Some(
+                channel.rate.unwrap_or((channel.connections * channel.window * 20) as f64) * weights
+                    / f64::from(*weight),
+            )
+        });
+        allowed.fold(f64::INFINITY, f64::min)
     }
 
     /// What delivery is judged by: the number's carrier, or else its country.

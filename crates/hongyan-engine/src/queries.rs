@@ -21,7 +21,7 @@ impl Readers {
         Self { store, idle: Arc::default(), turns: Semaphore::new(READERS).into() }
     }
 
-    async fn read<T: Send + 'static>(
+    pub(crate) async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&mut dyn Reader) -> hongyan_store::Result<T> + Send + 'static,
     ) -> Result<T, Refusal> {

@@ -20,6 +20,11 @@ pub enum Code {
     TemplateNotEnabled,
     CountryNotAllowed,
     RateLimited,
+    Blocked,
+    ForbiddenWord,
+    InvalidFile,
+    FileTooLarge,
+    CampaignConflict,
     CallbackRefused,
     IdempotencyConflict,
     NotFound,
@@ -39,7 +44,7 @@ pub struct Refusal {
     pub field: Option<&'static str>,
     /// Begins with the field's name, if there is one. Never repeats a text.
     pub detail: String,
-    /// The abuse limit that was reached.
+    /// The limit that was reached.
     pub limit: Option<Limit>,
     /// In seconds.
     pub retry_after: Option<u32>,
@@ -56,6 +61,10 @@ impl Refusal {
 
     pub(crate) fn no_such_message() -> Self {
         Self::new(Code::NotFound, "there is no such message")
+    }
+
+    pub(crate) fn no_such_campaign() -> Self {
+        Self::new(Code::NotFound, "there is no such campaign")
     }
 
     pub(crate) fn no_such_channel() -> Self {

@@ -1,8 +1,12 @@
 //! What the operator decides, already checked.
 
 use crate::{Roles, WebhookKey};
+use aho_corasick::AhoCorasick;
 use hongyan_channels::Channel;
-use hongyan_core::guard::OtpLimits;
+use hongyan_core::consent::{OPT_OUT_WORDING, OPT_OUT_WORDS, fold};
+use hongyan_core::guard::{OtpLimits, Quota};
+use hongyan_core::hours::{Hours, Zone};
+use hongyan_core::money::{BilledOn, Money, Prices};
 use hongyan_core::number::Region;
 use hongyan_core::policy::{ClassPolicy, WebhookPolicy};
 use hongyan_core::progress::{Receipts, Settle};
@@ -25,6 +29,8 @@ pub struct Settings {
     /// node that has the same. It may hold secrets, and is only ever shown as a keyed digest.
     pub source: SecretString,
     pub default_region: Option<Region>,
+    /// In which the days of usage and of daily limits begin.
+    pub zone: Zone,
     pub retention: Duration,
     /// In the order of [`Class::ALL`].
     pub classes: [ClassPolicy; 3],
@@ -49,6 +55,7 @@ impl Settings {
             roles: Roles::default(),
             source: SecretString::default(),
             default_region: None,
+            zone: Zone::utc(),
             retention: 180 * DAY,
             classes: std::array::from_fn(|at| ClassPolicy::default_for(Class::ALL[at])),
             webhooks: WebhookPolicy::default(),
@@ -82,6 +89,34 @@ pub struct Tenant {
     pub otp_limits: OtpLimits,
     /// Absent: the default region. Empty: all.
     pub otp_countries: Option<Vec<Region>>,
+    pub marketing_hours: Hours,
+    /// Added to marketing for the mainland. May be empty.
+    pub opt_out_wording: String,
+    pub opt_out_words: Vec<Name>,
+    pub forbidden_words: Option<ForbiddenWords>,
+    /// For one number, in the order of [`Class::ALL`]. Codes have `otp_limits` instead.
+    pub frequency: [Quota; 3],
+    pub same_text: Quota,
+    /// Messages a second, in each class.
+    pub rate: Option<f64>,
+    pub daily_parts: Option<u64>,
+    pub daily_spend: Option<Money>,
+}
+
+#[derive(Clone)]
+pub struct ForbiddenWords {
+    words: Arc<[String]>,
+    folded: AhoCorasick,
+}
+
+impl ForbiddenWords {
+    pub fn new(words: Vec<String>) -> Result<Self, aho_corasick::BuildError> {
+        Ok(Self { folded: AhoCorasick::new(words.iter().map(|word| fold(word)))?, words: words.into() })
+    }
+
+    pub(crate) fn find(&self, text: &str) -> Option<&str> {
+        self.folded.find(&fold(text)).map(|found| self.words[found.pattern().as_usize()].as_str())
+    }
 }
 
 impl Tenant {
@@ -100,7 +135,22 @@ impl Tenant {
             backlog_limit: 20_000_000,
             otp_limits: OtpLimits::default(),
             otp_countries: None,
+            marketing_hours: Hours::default(),
+            opt_out_wording: OPT_OUT_WORDING.into(),
+            opt_out_words: OPT_OUT_WORDS.map(Name::new_static).into(),
+            forbidden_words: None,
+            frequency: Default::default(),
+            same_text: Quota::default(),
+            rate: None,
+            daily_parts: None,
+            daily_spend: None,
         }
+    }
+
+    pub(crate) fn has_sender(&self, from: &str) -> bool {
+        self.senders
+            .iter()
+            .any(|pattern| pattern.strip_suffix('*').map_or(pattern == from, |start| from.starts_with(start)))
     }
 }
 
@@ -138,6 +188,8 @@ pub struct ChannelSettings {
     pub recipient_codes: Vec<Name>,
     /// For so long after a template's approval, a refusal of it is retried.
     pub approval_delay: Duration,
+    pub prices: Prices,
+    pub billed_on: BilledOn,
 }
 
 impl ChannelSettings {
@@ -160,6 +212,8 @@ impl ChannelSettings {
             receipts: Some(Self::RECEIPTS),
             response_timeout: MINUTE,
             approval_delay: 15 * MINUTE,
+            prices: Prices::default(),
+            billed_on: BilledOn::Submission,
         }
     }
 }

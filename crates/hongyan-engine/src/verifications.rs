@@ -4,7 +4,7 @@ use crate::intake::{Intake, invalid, label, limits};
 use crate::ledger::Messages;
 use crate::{Accepted, Engine, Refusal, Request, Tenant, now};
 use aws_lc_rs::rand::{SecureRandom, SystemRandom};
-use hongyan_core::guard::Check;
+use hongyan_core::guard::{Check, Limit, Quota};
 use hongyan_core::template::Params;
 use hongyan_core::{Class, Name, Number};
 use serde::Deserialize;
@@ -98,10 +98,15 @@ impl Engine {
             ..Request::default()
         };
         let mut entrant = intake.check(request, now())?;
-        entrant
-            .guarded
-            .iter_mut()
-            .for_each(|guarded| guarded.proof = Some(plan.proof(&tenant.name, number, purpose.clone(), &code)));
+        if let Some(guarded) = &mut entrant.guarded {
+            let proof = plan.proof(&tenant.name, number, purpose, &code);
+            guarded.count_under(
+                Limit::Range,
+                Quota { hour: tenant.otp_limits.unentered_per_range, ..Quota::default() },
+                || proof.range,
+            );
+            guarded.proof = Some(proof);
+        }
         if let Some((idempotency, digest)) =
             std::sync::Arc::make_mut(&mut entrant.message).idempotency.as_mut().zip(digest)
         {

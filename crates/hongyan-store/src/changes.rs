@@ -1,6 +1,6 @@
 //! What one commit writes.
 
-use crate::{Key, Tallies};
+use crate::{CampaignChange, Key, Piece, Tallies, Total};
 use hongyan_core::callback::Endpoint;
 use hongyan_core::guard::Guard;
 use hongyan_core::inbound::{Assembly, Inbound};
@@ -28,6 +28,9 @@ pub struct Changes {
     pub documents: Vec<Document>,
     /// In order of key.
     pub guards: Vec<GuardChange>,
+    pub campaigns: Vec<CampaignChange>,
+    pub pieces: Vec<Piece>,
+    pub totals: Vec<Total>,
     /// Leases that end. What is still claimed under them becomes an [orphan](crate::Writer::orphans).
     pub released: Vec<Term>,
     /// Write something of the size of a busy commit, to learn whether the store has recovered.
@@ -215,10 +218,19 @@ impl Changes {
             unmatched,
             documents,
             guards,
+            campaigns,
+            pieces,
+            totals,
             released,
             probe,
         } = self;
-        let count = messages.len() + set_aside.len() + events.len() + posts.len();
+        let count = messages.len()
+            + set_aside.len()
+            + events.len()
+            + posts.len()
+            + campaigns.len()
+            + pieces.len()
+            + totals.len();
         count
             + unparked.len()
             + parked.len()

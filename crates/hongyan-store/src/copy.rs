@@ -6,8 +6,21 @@ use crate::{Error, Postgres, Result, Sqlite};
 use std::fmt;
 
 /// The tables whose rows must be as many afterwards. Both back ends have them under these names.
-pub(crate) const TABLES: [&str; 10] =
-    ["messages", "codes", "queue", "events", "outbox", "inbound", "unmatched", "parked", "documents", "guards"];
+pub(crate) const TABLES: [&str; 13] = [
+    "messages",
+    "codes",
+    "queue",
+    "events",
+    "outbox",
+    "inbound",
+    "unmatched",
+    "parked",
+    "documents",
+    "guards",
+    "campaigns",
+    "pieces",
+    "totals",
+];
 
 /// Rows in each table.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +43,7 @@ pub fn copy(from: &Sqlite, to: &Postgres, mut progress: impl FnMut(u64, u64)) ->
     export.each(|changes| {
         import.add(&changes)?;
         done += changes.messages.len() + changes.events.len() + changes.posts.len();
+        done += changes.campaigns.len() + changes.pieces.len() + changes.totals.len();
         done += changes.inbound.len()
             + changes.unmatched.len()
             + changes.parked.len()

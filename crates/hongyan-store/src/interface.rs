@@ -1,12 +1,15 @@
 //! What every back end offers. All calls block, and each takes a batch.
 
-use crate::{Changes, DeadEvent, Document, EventPage, Key, Page, Parked, Post, Result, Search, Unmatched};
+use crate::{
+    Changes, DeadEvent, Document, EventPage, Key, Page, Parked, Piece, Post, Result, Search, Total, Unmatched,
+};
 use hongyan_core::callback::Endpoint;
+use hongyan_core::campaign::Campaign;
 use hongyan_core::cluster::{Cluster, Presence};
 use hongyan_core::guard::Guard;
 use hongyan_core::id::IdSource;
 use hongyan_core::progress::Term;
-use hongyan_core::{EventId, Lane, MessageId, Name, Record, Time};
+use hongyan_core::{CampaignId, EventId, Lane, MessageId, Name, Record, Time};
 use smallvec::SmallVec;
 use std::time::Duration;
 
@@ -83,6 +86,13 @@ pub trait Writer: Send {
     /// Those that exist. It comes before any message is loaded.
     fn guards(&mut self, keys: &[i64]) -> Result<Vec<(i64, Guard)>>;
 
+    /// It comes before the guards. Without `waits`, one that another node is changing is not found.
+    fn campaign(&mut self, id: CampaignId, waits: bool) -> Result<Option<Campaign>>;
+
+    fn piece(&mut self, campaign: CampaignId, place: i64) -> Result<Option<Piece>>;
+
+    fn totals(&mut self, book: &str) -> Result<Vec<Total>>;
+
     fn parked(&mut self, keys: &[i64]) -> Result<Vec<Parked>>;
 
     /// The parked items that fall due first, due or not.
@@ -95,7 +105,7 @@ pub trait Writer: Send {
     fn dead(&mut self, tenant: &str, only: Option<EventId>, limit: usize) -> Result<Vec<Post>>;
 
     /// Deletes a small slice of what was made before `cutoff`, sparing live messages and events
-    /// that are still to be posted; and some of the guards that are no longer needed.
+    /// that are still to be posted; and some of the guards and campaigns that are no longer needed.
     /// Returns whether there is more. It comes first in its
     /// transaction.
     fn purge(&mut self, cutoff: Time, now: Time) -> Result<bool>;
@@ -155,6 +165,17 @@ pub trait Reader: Send {
     fn message(&mut self, id: MessageId) -> Result<Option<Record>>;
 
     fn guard(&mut self, key: i64) -> Result<Option<Guard>>;
+
+    /// Those that exist and can be read, in the order asked for.
+    fn messages(&mut self, ids: &[i64]) -> Result<Vec<Record>>;
+
+    /// Newest first, from the id `last` down.
+    fn campaigns(&mut self, tenant: &str, last: i64, limit: usize) -> Result<Vec<Campaign>>;
+
+    fn piece(&mut self, campaign: CampaignId, place: i64) -> Result<Option<Piece>>;
+
+    /// Of the books from `first` to `last`, in order of book and line.
+    fn totals(&mut self, first: &str, last: &str) -> Result<Vec<Total>>;
 
     /// Newest first.
     fn search(&mut self, search: &Search) -> Result<Page<Record>>;

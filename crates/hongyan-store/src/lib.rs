@@ -2,6 +2,7 @@
 //!
 //! A back end only reads and writes. What a change means is decided in `hongyan-core`.
 
+mod books;
 mod changes;
 mod copy;
 mod error;
@@ -14,6 +15,7 @@ mod sqlite;
 #[cfg(test)]
 mod suite;
 
+pub use books::{CampaignChange, Piece, PieceKind, Total};
 pub use changes::*;
 pub use copy::{Counts, copy};
 pub use error::{Error, Result};

@@ -45,6 +45,10 @@ enum Command {
     Send(client::Send),
     /// Show what became of a message, or of the latest messages to a number
     Trace(client::Trace),
+    /// Send one text to every row of a file
+    Campaign(client::Campaign),
+    /// Compare a provider's statement with our record, through HONGYAN_ADMIN_URL and HONGYAN_ADMIN_TOKEN
+    Reconcile(client::Reconcile),
     /// Run a carrier or a provider to test against
     #[command(subcommand)]
     Simulate(simulate::Kind),
@@ -85,6 +89,8 @@ fn run(command: Command) -> Result<()> {
         Command::Check(file) => process::run(check::run(&file.config)),
         Command::Send(send) => send.run(),
         Command::Trace(trace) => trace.run(),
+        Command::Reconcile(reconcile) => reconcile.run(),
+        Command::Campaign(campaign) => campaign.run(),
         Command::Simulate(kind) => process::run(simulate::run(kind)),
     }
 }

@@ -18,15 +18,20 @@ pub(crate) struct Hongyan {
     /// Without one, the store is SQLite.
     pub(crate) database_url: Option<String>,
     pub(crate) idempotency_keys: bool,
+    pub(crate) sends_codes: bool,
+    pub(crate) link_rate: Option<u32>,
 }
 
-pub(crate) fn post(out: &mut String, path: &str, body: &str) -> fmt::Result {
+pub(crate) fn post_head(out: &mut String, path: &str, content_type: &str, length: usize) -> fmt::Result {
     write!(
         out,
         "POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n\
-         Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
-        body.len()
+         Content-Type: {content_type}\r\nContent-Length: {length}\r\n\r\n"
     )
+}
+
+pub(crate) fn post(out: &mut String, path: &str, body: &str) -> fmt::Result {
+    post_head(out, path, "application/json", body.len()).and_then(|()| out.write_str(body))
 }
 
 impl Hongyan {
@@ -56,6 +61,7 @@ impl Hongyan {
         ] {
             channel[key] = value;
         }
+        self.link_rate.into_iter().for_each(|rate| channel["rate"] = json!(rate));
         channel
     }
 
@@ -65,7 +71,7 @@ impl Hongyan {
             // As long and as unordered as the UUIDs that applications use.
             write!(out, r#","idempotency_key":"{:032x}""#, fastrand::Rng::with_seed(inputs.number(index)).u128(..))?;
         }
-        out.write_char('}')
+        out.write_str(if self.sends_codes { r#","class":"otp"}"# } else { "}" })
     }
 }
 

@@ -9,7 +9,7 @@ use hongyan_sim::Protocol;
 use std::net::SocketAddr;
 use std::ops::Range;
 
-pub(crate) use hongyan::{Hongyan, post};
+pub(crate) use hongyan::{Hongyan, post, post_head};
 pub(crate) use kannel::Kannel;
 
 /// Unanswered submits on a link. It is the one setting that is not left at its default.

@@ -3,6 +3,7 @@
 //! A new one is a variant here, with its [`Setup`] and the scene that is played on it.
 
 mod backlog;
+mod campaign;
 mod failover;
 mod silent;
 mod steady;
@@ -15,6 +16,7 @@ use crate::stage::{Setup, Stage};
 use crate::{Options, name};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use hongyan_sheets::Format;
 
 const CYCLE: Setup = Setup {
     is_kannel: false,
@@ -22,6 +24,9 @@ const CYCLE: Setup = Setup {
     carriers: 1,
     feedback: Feedback::Callbacks,
     idempotency_keys: false,
+    sends_codes: false,
+    link_rate: None,
+    has_blocklist: false,
     parts: 1,
     pace: Pace { batch: 1, per_second: None },
     messages: 200_000,
@@ -29,6 +34,12 @@ const CYCLE: Setup = Setup {
 const SUBMIT: Setup = Setup { feedback: Feedback::None, ..CYCLE };
 const TWO_CHANNELS: Setup = Setup { carriers: 2, feedback: Feedback::Receipts, ..CYCLE };
 const BATCHES: Pace = Pace { batch: 100, per_second: None };
+const CAMPAIGN: Setup = Setup {
+    sends_codes: true,
+    pace: Pace { batch: 1, per_second: Some(campaign::CODES_PER_SECOND) },
+    messages: 2_000_000,
+    ..SUBMIT
+};
 const PROTOCOLS: [(&str, Link); 4] =
     [("cmpp2", Link::Cmpp2), ("cmpp3", Link::Cmpp3), ("sgip", Link::Sgip), ("smgp", Link::Smgp)];
 
@@ -58,6 +69,14 @@ pub(crate) enum Scenario {
     Verify,
     /// `submit` to a provider that takes 100 ms over each answer
     Provider,
+    /// A CSV file imported and sent, beside 50 codes a second
+    Campaign,
+    /// The same from an xlsx file
+    CampaignXlsx,
+    /// The same for 20 s on a link that takes 100 a second
+    CampaignSlow,
+    /// `cycle` with 5,000,000 numbers blocked, in pairs with none
+    Blocklist,
 }
 
 impl Scenario {
@@ -79,6 +98,10 @@ impl Scenario {
             Self::Protocols => (Setup { messages: 60_000, ..CYCLE }, 5),
             Self::Failover => (Setup { pace: BATCHES, messages: 100_000, ..TWO_CHANNELS }, 3),
             Self::Provider => (Setup { link: Link::Twilio, messages: 50_000, ..SUBMIT }, 3),
+            Self::Campaign => (CAMPAIGN, 1),
+            Self::CampaignXlsx => (Setup { messages: 1_000_000, ..CAMPAIGN }, 1),
+            Self::CampaignSlow => (Setup { link_rate: Some(100), messages: 100_000, ..CAMPAIGN }, 1),
+            Self::Blocklist => (Setup { has_blocklist: true, ..CYCLE }, 3),
             Self::Verify => (Setup { feedback: Feedback::Entries, ..CYCLE }, 3),
             Self::Silent => (Setup { pace: steadily(silent::RATE), messages: silent::MOST, ..TWO_CHANNELS }, 1),
         }
@@ -94,6 +117,11 @@ impl Scenario {
             }
             Self::Silent => Stage::play(options, setup, silent::play).await,
             Self::Verify if setup.feedback == Feedback::Entries => Stage::play(options, setup, verify::play).await,
+            Self::Campaign | Self::CampaignXlsx | Self::CampaignSlow => {
+                let format = if self == Self::CampaignXlsx { Format::Xlsx } else { Format::Csv };
+                let setup = Setup { messages: campaign::MOST_CODES + setup.messages, ..setup };
+                Stage::play(options, setup, async |stage| campaign::play(stage, format).await).await
+            }
             _ => Stage::play(options, setup, steady::throughput).await,
         }
     }
@@ -110,6 +138,7 @@ impl Scenario {
         let mut report = Report::new(name(&self), conditions);
         let pairs = match self {
             Self::Protocols => PROTOCOLS.map(|(name, link)| [(name, Setup { link, ..setup }), ("smpp", setup)]).into(),
+            Self::Blocklist => vec![[("blocklist", setup), ("cycle", Setup { has_blocklist: false, ..setup })]],
             Self::Verify => vec![[("verify", setup), ("submit", Setup { feedback: Feedback::None, ..setup })]],
             _ if self.runs_kannel(options) => {
                 vec![[("hongyan", setup), ("kannel", Setup { is_kannel: true, ..setup })]]

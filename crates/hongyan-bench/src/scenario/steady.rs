@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 
 /// Returns when the load began, and what each message cost.
 async fn send_all(stage: &mut Stage) -> Result<(Instant, Figures)> {
+    if stage.setup.has_blocklist {
+        super::campaign::fill_blocklist(stage).await?;
+    }
     let before = stage.cpu()?;
     let start = stage.start_load().await?;
     let after = stage.settle(0).await?;

@@ -62,6 +62,7 @@ pub struct Attempt {
     /// Absent if the channel sends none.
     pub receipts: Option<Receipts>,
     pub resend: Resend,
+    pub tariff: crate::money::Tariff,
     pub at: Time,
     pub reference: u8,
     /// Parts in the whole text; `parts` leaves out those that an earlier attempt got through.

@@ -2,6 +2,7 @@
 
 use super::attempt::{accepted_parts, settling_receipt};
 use super::{Attempt, Cause, Fault, MOST_RESENDS, Part, Progress, Resend, Stage, Step, comparable_id};
+use crate::money::{Bill, BilledOn, Tariff};
 use crate::status::Trigger;
 use crate::traffic::{Receipt, ReceiptState};
 use crate::{Name, Time};
@@ -114,6 +115,18 @@ impl Progress {
         let cause =
             || accepted_parts(&self.attempts, attempt.split).map(|part| part.cause).find(|cause| cause.is_recipients);
         Some(if *state == ReceiptState::Delivered { Ok(()) } else { Err(cause().unwrap_or_default()) })
+    }
+
+    pub fn bill(&self, attempt: &Attempt) -> Bill {
+        let Tariff { price, units, billed_on } = attempt.tariff;
+        let parts = attempt.parts.iter().filter_map(Part::carrier_id).count() as u32 * u32::from(units);
+        let is_delivered = settling_receipt(&self.attempts, attempt).and_then(|(state, _)| match state {
+            ReceiptState::Delivered => Some(true),
+            ReceiptState::Undelivered => Some(false),
+            ReceiptState::Pending | ReceiptState::Unknown => None,
+        });
+        let is_billed = billed_on == BilledOn::Submission || is_delivered == Some(true);
+        Bill { parts, cost: price * if is_billed { parts } else { 0 }, is_delivered }
     }
 
     /// The attempt to ask its provider about, if it is time. Each wait is as long as all before it.

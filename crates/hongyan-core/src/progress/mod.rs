@@ -62,6 +62,8 @@ pub struct Progress {
     poll_at: Option<Time>,
     /// For a verification, whether its code has been entered.
     entered: Option<bool>,
+    /// A campaign's test, which need not wait for the marketing hours.
+    pub is_test: bool,
     /// Attempts made so far, kept or not.
     made: u32,
     /// Attempts up to this number came before the last replay or resend: only their delivery still counts.
@@ -92,6 +94,7 @@ impl Progress {
             resends: 0,
             poll_at: None,
             entered: None,
+            is_test: false,
             expires_at: due + message.ttl,
             failures: 0,
             throttles: 0,

@@ -21,6 +21,7 @@ pub struct Offer<'a> {
     pub account: &'a Name,
     pub receipts: Option<Receipts>,
     pub resend: Resend,
+    pub tariff: crate::money::Tariff,
     /// Parts of the text on this channel.
     pub total: u8,
     /// For the concatenation header, unless an earlier attempt's is carried on.
@@ -82,6 +83,7 @@ impl Progress {
             account: offer.account.clone(),
             receipts: offer.receipts,
             resend: offer.resend,
+            tariff: offer.tariff,
             at: now,
             reference,
             total: offer.total,
@@ -97,6 +99,27 @@ impl Progress {
         if matches!(self.stage, Stage::Waiting { .. }) {
             self.end(Trigger::Fail, Step::Abandon, Some(fault), None, now);
         }
+    }
+
+    /// Ends a waiting message that may no longer be sent.
+    pub fn withdraw(&mut self, fault: Fault, now: Time) {
+        if matches!(self.stage, Stage::Waiting { .. }) {
+            let trigger = if self.may_have_reached_carrier() { Trigger::LoseTrack } else { Trigger::Cancel };
+            self.end(trigger, Step::Cancel, Some(fault), None, now);
+        }
+    }
+
+    /// Keeps a waiting message back. The wait does not count against its `ttl`.
+    pub fn postpone(&mut self, until: Time, now: Time) {
+        self.wake(now);
+        if matches!(self.stage, Stage::Waiting { .. }) {
+            (self.stage, self.expires_at) = (Stage::Waiting { due: until }, self.expires_at + until.since(now));
+            self.note(Step::Held, now);
+        }
+    }
+
+    pub fn live_until(&mut self, at_least: Time) {
+        self.expires_at = self.expires_at.max(at_least);
     }
 
     /// Records one part's outcome. Returns the attempt if this was its last part to be answered.

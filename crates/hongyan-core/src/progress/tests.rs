@@ -61,6 +61,7 @@ impl Life {
         let name = &channel.into();
         let reference = self.progress.made as u8;
         let offer = Offer {
+            tariff: Default::default(),
             term: Term(1),
             channel: name,
             account: name,

@@ -37,6 +37,8 @@ words! {
         LateAnswer = "late_answer",
         /// The code that it carried was entered.
         Entered = "entered",
+        /// It waits for the marketing hours.
+        Held = "held",
     }
 }
 
@@ -62,6 +64,8 @@ words! {
         TemplateRefused = "template_refused",
         RecipientLimit = "recipient_limit",
         TemplateChanged = "template_changed",
+        Blocked = "blocked",
+        CampaignCancelled = "campaign_cancelled",
     }
 }
 
@@ -87,6 +91,8 @@ impl Fault {
             Self::TemplateChanged => {
                 "The template was deleted, withdrawn or given other variables while the message waited."
             }
+            Self::Blocked => "The number was put on a blocklist while the message waited.",
+            Self::CampaignCancelled => "Its campaign was cancelled.",
             Self::NoRoute => "The routes were changed, and none matches the message.",
             Self::SlowReceipt => "The code had no receipt in time, so it goes again by another channel.",
             Self::TooLong => "The text needs more parts on this channel than a message may have.",

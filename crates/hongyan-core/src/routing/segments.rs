@@ -41,6 +41,16 @@ pub struct ListError {
     pub problem: String,
 }
 
+/// Such as `#N/A`, which is no comment.
+fn is_spreadsheet_error(cell: &str) -> bool {
+    ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#DIV/0!"].contains(&cell)
+}
+
+fn carrier_name(written: &str) -> Name {
+    let chinese = CHINESE_NAMES.iter().position(|name| written.trim_start_matches("中国") == *name);
+    chinese.map_or_else(|| written.to_ascii_lowercase().replace([' ', '_'], "-").into(), |at| BUILT_IN[at].0.into())
+}
+
 impl Segments {
     pub fn built_in() -> Self {
         let mut segments = Self::default();
@@ -89,12 +99,15 @@ impl Segments {
             let cells = row.split([',', ';', '\t', '|', '，', '；']);
             let mut cells =
                 cells.map(|cell| cell.trim().trim_matches(['"', '\'', '=']).trim()).filter(|cell| !cell.is_empty());
-            let Some(first) = cells.next().filter(|first| !first.starts_with('#')) else {
+            let Some(first) = cells.next().filter(|first| !first.starts_with('#') || is_spreadsheet_error(first))
+            else {
                 continue;
             };
             let looks_numeric =
                 first.chars().all(|c| !c.is_alphabetic() || c == 'E') && first.contains(char::is_numeric);
-            if entries.is_empty() && line <= MOST_HEADINGS && !looks_numeric {
+            // A row that names a carrier is no heading, however damaged its digits are.
+            let names_carrier = || cells.clone().next().is_some_and(|cell| self.carriers.contains(&carrier_name(cell)));
+            if entries.is_empty() && line <= MOST_HEADINGS && !looks_numeric && !names_carrier() {
                 last_line = line;
                 continue;
             }
@@ -102,9 +115,10 @@ impl Segments {
             let first = first.strip_suffix(".0").unwrap_or(first);
             entries.push((digits(first).map_err(fail)? << 8 | u64::from(self.place(carrier).map_err(fail)?), line));
         }
-        if entries.is_empty() && last_line > 1 {
+        // A header alone is a list of nothing, but an empty file is what a failed export leaves.
+        if entries.is_empty() && last_line != 1 {
             return Err(ListError {
-                line: last_line,
+                line: last_line.max(1),
                 problem: "no row starts with digits, as in 138,china-mobile".into(),
             });
         }
@@ -117,9 +131,7 @@ impl Segments {
     }
 
     fn place(&mut self, written: &str) -> Result<u8, String> {
-        let chinese = CHINESE_NAMES.iter().position(|name| written.trim_start_matches("中国") == *name);
-        let name: Name = chinese
-            .map_or_else(|| written.to_ascii_lowercase().replace([' ', '_'], "-").into(), |at| BUILT_IN[at].0.into());
+        let name = carrier_name(written);
         if let Some(place) = self.carriers.iter().position(|known| *known == name) {
             return Ok(place as u8);
         }
@@ -196,6 +208,8 @@ mod tests {
             ("1.38E+10,a", 1),
             ("138,\u{fffd}", 1),
             ("a,138\nb,139", 2),
+            ("prefix,carrier\n#N/A,联通\n139,a", 2),
+            ("", 1),
         ] {
             assert_eq!(read(list).unwrap_err().line, line, "{list}");
         }

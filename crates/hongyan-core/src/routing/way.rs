@@ -1,6 +1,6 @@
 //! What messages must have in common to wait in one lane.
 
-use crate::Name;
+use crate::{CampaignId, Name};
 use smol_str::SmolStrBuilder;
 
 /// All messages of one way rank their route's channels alike, so the head of a lane never holds up
@@ -20,12 +20,15 @@ pub struct Way {
     pub avoid: Vec<Name>,
     /// Empty unless a channel of the route takes only templates.
     pub template: Name,
+    /// So that a campaign can be paused and cancelled by its lanes.
+    pub campaign: Option<CampaignId>,
 }
 
 impl Way {
     pub fn parse(text: &str) -> Self {
         let mut fields = text.split('/');
-        let [route, revision, network, prefer, avoid, template] = [(); _].map(|()| fields.next().unwrap_or_default());
+        let [route, revision, network, prefer, avoid, template, campaign] =
+            [(); _].map(|()| fields.next().unwrap_or_default());
         Self {
             route: route.into(),
             revision: revision.into(),
@@ -34,6 +37,7 @@ impl Way {
             is_probe: prefer.starts_with('?'),
             avoid: avoid.split_terminator(',').map(Name::from).collect(),
             template: template.into(),
+            campaign: campaign.parse().ok(),
         }
     }
 
@@ -42,12 +46,17 @@ impl Way {
         text.split('/').nth(2).unwrap_or_default()
     }
 
-    pub fn has_template(text: &str) -> bool {
-        text.bytes().filter(|&byte| byte == b'/').count() == 5
+    pub fn campaign_of(text: &str) -> Option<CampaignId> {
+        text.split('/').nth(6)?.parse().ok()
+    }
+
+    /// Whether it has a template or a campaign, which are their tenant's own.
+    pub fn is_tenants_own(text: &str) -> bool {
+        text.split('/').nth(5).is_some()
     }
 
     pub fn to_name(&self) -> Name {
-        let Self { route, revision, network, prefer, is_probe, avoid, template } = self;
+        let Self { route, revision, network, prefer, is_probe, avoid, template, campaign } = self;
         let (mut name, mut slashes) = (SmolStrBuilder::new(), 0);
         for field in [
             [route, ""],
@@ -56,6 +65,7 @@ impl Way {
             [if *is_probe { "?" } else { "" }, prefer],
             [&avoid.join(","), ""],
             [template, ""],
+            [&campaign.map(|id| id.to_string()).unwrap_or_default(), ""],
         ] {
             if field != ["", ""] {
                 (0..std::mem::take(&mut slashes)).for_each(|_| name.push('/'));
@@ -80,7 +90,14 @@ mod tests {
 
     #[test]
     fn a_way_has_one_stored_form() {
-        for text in ["default", "cn/1f/china-mobile/?a/a,b", "r/1f///b", "r/1f/+44", "r/1f////login"] {
+        for text in [
+            "default",
+            "cn/1f/china-mobile/?a/a,b",
+            "r/1f///b",
+            "r/1f/+44",
+            "r/1f////login",
+            "r/1f/////cmp_0000000000000001",
+        ] {
             assert_eq!(Way::parse(text).to_name(), text);
         }
         let way = ["b", "a", "b"].into_iter().fold(Way::parse("r/1f"), |way, channel| way.avoiding(&channel.into()));

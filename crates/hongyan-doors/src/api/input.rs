@@ -13,7 +13,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 /// An unknown field's name is repeated only this far.
-const LONGEST_NAME: usize = 40;
+pub(super) const LONGEST_NAME: usize = 40;
 
 pub(super) fn object<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Problem> {
     // serde would fill a struct from an array, by position.

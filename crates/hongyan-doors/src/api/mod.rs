@@ -1,10 +1,13 @@
 //! The routes of the two listeners. What tenants and the operator can both do has one handler.
 
 mod admin;
+mod blocklist;
 mod callbacks;
 mod caller;
+mod campaigns;
 mod channels;
 mod events;
+mod files;
 mod input;
 mod messages;
 mod openapi;
@@ -12,10 +15,12 @@ mod page;
 mod payload;
 mod preview;
 mod probes;
+mod reconcile;
 mod send;
 mod templates;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod verifications;
 mod view;
 
@@ -48,6 +53,7 @@ pub struct Context {
     engine: Arc<Engine>,
     access: Access,
     bodies: Bodies,
+    uploads: files::Uploads,
 }
 
 type Shared = Arc<Context>;
@@ -69,6 +75,11 @@ fn shared_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(events::dead_events))
         .routes(routes!(events::retry_event))
         .routes(routes!(events::retry_events))
+        .routes(routes!(blocklist::list_blocked))
+        .routes(routes!(blocklist::block, blocklist::blocked, blocklist::unblock))
+        .routes(routes!(blocklist::import_blocklist))
+        .routes(routes!(blocklist::export_blocklist))
+        .routes(routes!(usage::usage))
 }
 
 fn public_routes() -> OpenApiRouter<Shared> {
@@ -83,6 +94,15 @@ fn public_routes() -> OpenApiRouter<Shared> {
         .routes(routes!(verifications::start_verification))
         .routes(routes!(verifications::check_verification))
         .routes(routes!(verifications::number_history))
+        .routes(routes!(campaigns::create_campaign, campaigns::list_campaigns))
+        .routes(routes!(campaigns::get_campaign))
+        .routes(routes!(campaigns::start_campaign))
+        .routes(routes!(campaigns::pause_campaign))
+        .routes(routes!(campaigns::resume_campaign))
+        .routes(routes!(campaigns::cancel_campaign))
+        .routes(routes!(campaigns::test_campaign))
+        .routes(routes!(campaigns::rejected_rows))
+        .routes(routes!(campaigns::campaign_results))
         .merge(probe_routes())
 }
 
@@ -111,12 +131,16 @@ impl Door {
         token: Option<SecretString>,
         extra: Router<Arc<Context>>,
     ) -> Self {
-        let router = admin::routes().nest("/admin/v1", channels::routes().merge(shared_routes())).merge(extra);
+        let router = admin::routes()
+            .merge(reconcile::routes())
+            .nest("/admin/v1", channels::routes().merge(shared_routes()))
+            .merge(extra);
         Self::new(router, engine, Access::Operator(token), limits)
     }
 
     fn new(router: Router<Shared>, engine: Arc<Engine>, access: Access, limits: Limits) -> Self {
-        let context = Arc::new(Context { engine, access, bodies: Bodies::new(limits.body_timeout) });
+        let (bodies, uploads) = (Bodies::new(limits.body_timeout), files::Uploads::new(limits.body_timeout));
+        let context = Arc::new(Context { engine, access, bodies, uploads });
         let router = router
             .fallback(async || Problem::new(Code::NotFound, "this listener has no such path"))
             .method_not_allowed_fallback(async |method: Method| {

@@ -32,6 +32,8 @@ words! {
     Review = hongyan_core::template::Review;
     Check = hongyan_core::guard::Check;
     Limit = hongyan_core::guard::Limit;
+    CampaignStatus = hongyan_core::campaign::CampaignStatus;
+    BlockScope = hongyan_core::consent::BlockScope;
 }
 
 pub(super) fn describe(mut api: OpenApi, public_url: Option<&str>) -> String {

@@ -82,7 +82,7 @@ impl From<NewMessage> for hongyan_engine::Request {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Accepted {
+pub(super) struct Accepted {
     #[schema(value_type = String)]
     id: Shown<MessageId>,
     #[schema(value_type = openapi::Status)]

@@ -1,6 +1,7 @@
 //! A message as the API shows it.
 
 use super::openapi;
+use hongyan_core::money::Money;
 use hongyan_core::progress::{self, Entry, Fault, Stage, Step, Verdict};
 use hongyan_core::reading::Period;
 use hongyan_core::traffic::{Outcome, ReceiptState};
@@ -31,6 +32,11 @@ pub(super) struct Message<'a> {
     /// Null for the class `otp`.
     text: Option<&'a str>,
     template: Option<&'a str>,
+    #[schema(value_type = Option<String>)]
+    campaign: Option<Shown<hongyan_core::CampaignId>>,
+    /// Of all its attempts so far.
+    #[schema(value_type = String)]
+    cost: Shown<Money>,
     /// Null for the class `otp`.
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     params: Option<&'a RawValue>,
@@ -125,6 +131,11 @@ struct Attempt<'a> {
     raw: Option<&'a str>,
     /// The longest that a part waited for its answer.
     millis: Option<u32>,
+    /// For each part, as it was then.
+    #[schema(value_type = String)]
+    price: Shown<Money>,
+    #[schema(value_type = String)]
+    cost: Shown<Money>,
     parts: Vec<Part<'a>>,
 }
 
@@ -179,6 +190,8 @@ impl<'a> From<&'a Record> for Message<'a> {
                 Text::Sealed(_) | Text::Erased => None,
             },
             template: message.template.as_deref(),
+            campaign: message.campaign.map(Shown),
+            cost: Shown(progress.attempts().iter().map(|it| progress.bill(it).cost).sum()),
             params: message.params.as_deref().and_then(|json| serde_json::from_str(json).ok()),
             entered: progress.entered(),
             status: progress.status(),
@@ -199,7 +212,7 @@ impl<'a> From<&'a Record> for Message<'a> {
             route: hongyan_core::routing::Way::parse(progress.way()).route,
             channel: progress.last_attempt().map(|attempt| &*attempt.channel),
             error: progress.trouble().and_then(error),
-            attempts: progress.attempts().iter().map(attempt).collect(),
+            attempts: progress.attempts().iter().map(|it| attempt(it, progress.bill(it).cost)).collect(),
             timeline: progress.timeline().iter().map(timeline_entry).collect(),
         }
     }
@@ -224,10 +237,12 @@ fn error(entry: &Entry) -> Option<MessageError<'_>> {
     Some(MessageError { code: error.code, detail: error.detail, raw, explanation: raw.map(Explanation::of) })
 }
 
-fn attempt(attempt: &progress::Attempt) -> Attempt<'_> {
+fn attempt(attempt: &progress::Attempt, cost: Money) -> Attempt<'_> {
     let parts: Vec<_> = attempt.parts.iter().map(part).collect();
     Attempt {
         number: attempt.number,
+        price: Shown(attempt.tariff.price),
+        cost: Shown(cost),
         channel: &attempt.channel,
         at: Shown(attempt.at),
         outcome: attempt.outcome().map(Outcome::verdict),

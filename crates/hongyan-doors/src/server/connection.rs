@@ -1,6 +1,6 @@
 //! One client's connection, from its first byte to a parting that loses no answer.
 
-use super::watched::{Activity, Phase, WatchedBody, WatchedStream};
+use super::watched::{Activity, Phase, WatchedAnswer, WatchedBody, WatchedStream};
 use super::{Handler, Limits, Server};
 use crate::problem::{HttpCode, Problem};
 use axum::body::Body;
@@ -35,8 +35,7 @@ pub(super) async fn serve(server: &Server<impl Handler>, mut stream: TcpStream, 
             if server.stopping.load(Relaxed) || activity.left_unread.load(Relaxed) {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
-            activity.enter(Phase::Answering);
-            Ok::<_, Infallible>(response)
+            Ok::<_, Infallible>(response.map(|body| WatchedAnswer::new(body, activity.clone())))
         }
     });
     let exchanges = http1::Builder::new()

@@ -104,3 +104,35 @@ async fn a_connection_over_the_limit_is_told_to_come_back() {
     let _first = kept_alive(address).await;
     check_last_words(send(address, GET).await, &["503", "retry-after: 1", "overloaded"]).await;
 }
+
+/// Answers with one frame after another, for ever.
+struct Drip;
+
+impl Handler for Drip {
+    async fn answer(&self, request: Request) -> Response {
+        let size = if request.uri().path() == "/flood" { 1 << 20 } else { 1 };
+        let frames = futures_util::stream::unfold((), move |()| async move {
+            sleep(BRIEF / 5).await;
+            Some((io::Result::Ok(vec![b'#'; size]), ()))
+        });
+        Response::new(axum::body::Body::from_stream(frames))
+    }
+}
+
+#[tokio::test]
+async fn an_answer_of_many_frames_is_not_taken_for_idleness() {
+    let listener = listener();
+    let mut stream = send(listener.address(), GET).await;
+    let _serving = listener.serve(Drip, Limits { idle_timeout: 2 * BRIEF, ..Limits::default() });
+    let mut answer = Vec::new();
+    while answer.iter().filter(|&&byte| byte == b'#').count() < 30 {
+        assert_ne!(stream.read_buf(&mut answer).await.unwrap(), 0);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_nobody_takes_is_given_up() {
+    let listener = listener();
+    let _stream = send(listener.address(), "GET /flood HTTP/1.1\r\n\r\n").await;
+    assert!(listener.serve(Drip, Limits { body_timeout: BRIEF, ..Limits::default() }).close(PATIENCE).await);
+}

@@ -1,4 +1,4 @@
-//! What a connection is doing, learnt from its socket and its requests' bodies.
+//! What a connection is doing, learnt from its socket and the bodies that cross it.
 //!
 //! hyper has one timeout for both idleness and slow headers, and on closing it drops a kept-alive
 //! connection on which a request has begun. Knowing the phase lets us do better.
@@ -27,11 +27,17 @@ pub(super) struct Activity {
     phase: Mutex<(Phase, Instant)>,
     /// A body was dropped before its end, so the next request cannot be found.
     pub left_unread: AtomicBool,
+    /// hyper has not yet taken the answer's last frame.
+    has_more_to_say: AtomicBool,
 }
 
 impl Activity {
     pub(super) fn new() -> Self {
-        Self { phase: Mutex::new((Phase::Idle, Instant::now())), left_unread: false.into() }
+        Self {
+            phase: Mutex::new((Phase::Idle, Instant::now())),
+            left_unread: false.into(),
+            has_more_to_say: false.into(),
+        }
     }
 
     /// And when it began.
@@ -76,9 +82,11 @@ impl AsyncWrite for WatchedStream<'_> {
         Pin::new(&mut *self.stream).poll_write(context, bytes)
     }
 
-    /// Every answer is one frame, so hyper flushes only when all of it is written.
+    /// hyper flushes only when all that it holds is written.
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.activity.advance(Phase::Answering, Phase::Idle);
+        if !self.activity.has_more_to_say.load(Ordering::Relaxed) {
+            self.activity.advance(Phase::Answering, Phase::Idle);
+        }
         Poll::Ready(Ok(()))
     }
 
@@ -124,5 +132,49 @@ impl Drop for WatchedBody {
         if !self.is_end_stream() {
             self.activity.left_unread.store(true, Ordering::Relaxed);
         }
+    }
+}
+
+pub(super) struct WatchedAnswer {
+    body: axum::body::Body,
+    activity: Arc<Activity>,
+}
+
+impl WatchedAnswer {
+    pub(super) fn new(body: axum::body::Body, activity: Arc<Activity>) -> Self {
+        activity.has_more_to_say.store(true, Ordering::Relaxed);
+        activity.enter(Phase::Answering);
+        Self { body, activity }
+    }
+}
+
+impl Body for WatchedAnswer {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
+        // hyper asks for a frame when the client has made room, so a download is timed by its pauses.
+        if !self.body.is_end_stream() {
+            self.activity.enter(Phase::Answering);
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+impl Drop for WatchedAnswer {
+    fn drop(&mut self) {
+        self.activity.has_more_to_say.store(false, Ordering::Relaxed);
     }
 }

@@ -1,11 +1,11 @@
 //! A message's text: from its template, signed, counted, and sealed if it is a code.
 
-use super::{Intake, invalid, limits};
+use super::{Intake, Quote, invalid, limits};
 use crate::plan::Plan;
 use crate::{Code, Refusal};
 use hongyan_core::routing::Route;
 use hongyan_core::template::{Params, Template, TemplateStatus};
-use hongyan_core::{Class, Message, Name, Number, Text, signature};
+use hongyan_core::{Class, Message, Name, Number, Text, consent, signature};
 use std::borrow::Cow;
 
 /// Between a code's text and its template's values, which are sealed together. No text holds one.
@@ -36,10 +36,20 @@ pub(super) fn as_json(params: &Params) -> String {
 }
 
 impl<'a> Intake<'a> {
+    pub(super) fn registered(&self, name: &str) -> Result<&'a Template, Refusal> {
+        let unknown = || Refusal::of_field(Code::TemplateUnknown, "template", "this tenant has none of this name");
+        self.catalog.template(&self.tenant.name, name).ok_or_else(unknown)
+    }
+
+    pub(super) fn check_words(&self, text: &str) -> Result<(), Refusal> {
+        let found = self.tenant.forbidden_words.as_ref().and_then(|words| words.find(text));
+        found.map_or(Ok(()), |word| {
+            Err(Refusal::of_field(Code::ForbiddenWord, "text", format!("holds the forbidden word {word:?}")))
+        })
+    }
+
     pub(crate) fn template(&self, name: &str, to: Number) -> Result<&'a Template, Refusal> {
-        let Some(template) = self.catalog.template(&self.tenant.name, name) else {
-            return Err(Refusal::of_field(Code::TemplateUnknown, "template", "this tenant has none of this name"));
-        };
+        let template = self.registered(name)?;
         let cause = match template.status {
             _ if template.reaches(to) => return Ok(template),
             TemplateStatus::Gray => "is gray, and this number is not among its gray_numbers",
@@ -59,15 +69,20 @@ impl<'a> Intake<'a> {
     }
 
     /// Signs the text, and counts its parts on the channel that the message will most likely take.
-    pub(super) fn with_text(&self, mut message: Message, mut text: String) -> Result<Message, Refusal> {
+    pub(super) fn with_text(&self, mut message: Message, mut text: String) -> Result<(Message, Quote), Refusal> {
         if text.trim().is_empty() {
             return Err(invalid("text", "is empty"));
         }
         if text.contains(SEPARATOR) {
             return Err(invalid("text", "holds a NUL character"));
         }
+        self.check_words(&text)?;
+        if message.class == Class::Marketing && signature::is_mainland(message.to) {
+            text = consent::with_wording(text, &self.tenant.opt_out_wording);
+        }
         text = self.signed(text, message.to)?;
-        let route = &self.plan.routes[self.plan.route_of(&message)?];
+        let place = self.plan.route_of(&message)?;
+        let route = &self.plan.routes[place];
         let heaviest = route.channels.iter().rev().max_by_key(|(_, weight)| *weight).map(|(name, _)| name);
         let template = message.template.as_deref().unwrap_or_default();
         let mut channels = heaviest.into_iter().chain(route.channel_names()).filter_map(|name| self.plan.channel(name));
@@ -84,7 +99,9 @@ impl<'a> Intake<'a> {
             None if message.class == Class::Otp => self.plan.secret.seal(text),
             None => Text::Plain(text),
         };
-        Ok(message)
+        let quote =
+            Quote { route: place, parts: parts as u32, cost: self.plan.price(channel, message.to) * parts as u32 };
+        Ok((message, quote))
     }
 
     fn signed(&self, text: String, to: Number) -> Result<String, Refusal> {

@@ -2,9 +2,11 @@
 
 mod content;
 mod guarded;
+mod rows;
 
 pub(crate) use content::Content;
-pub(crate) use guarded::{Entrant, Guarded, Proof};
+pub(crate) use guarded::{Budget, Entrant, Guarded, Proof, Quote};
+pub(crate) use rows::Wording;
 
 use crate::catalog::Catalog;
 use crate::plan::Plan;
@@ -114,20 +116,22 @@ impl Plan {
 impl Intake<'_> {
     /// The ledger gives the message its id and its time.
     pub(crate) fn check(&self, request: Request, now: Time) -> Result<Entrant, Refusal> {
-        let to = self.plan.recipient(&request.to)?;
+        self.check_for(self.plan.recipient(&request.to)?, request, now)
+    }
+
+    /// Neither side can take a code's limits and secrecy away.
+    fn class(&self, asked: Option<Class>, templates: Option<Class>) -> Result<Class, Refusal> {
+        let class = asked.filter(|&class| class == Class::Otp).or(templates).or(asked).unwrap_or(Class::Transactional);
+        let refusal =
+            || Refusal::of_field(Code::ClassNotAllowed, "class", format!("this tenant may not send {class} messages"));
+        self.tenant.classes.contains(&class).then_some(class).ok_or_else(refusal)
+    }
+
+    fn check_for(&self, to: Number, request: Request, now: Time) -> Result<Entrant, Refusal> {
         let template = request.template.as_deref().map(|name| self.template(name, to)).transpose()?;
         let fitted = request.text.as_ref().filter(|_| template.is_none()).and_then(|text| self.fitting(text, to));
         let templates_class = template.or(fitted.as_ref().map(|it| it.1)).and_then(|template| template.class);
-        // Neither side can take a code's limits and secrecy away.
-        let class = request.class.filter(|&class| class == Class::Otp).or(templates_class);
-        let class = class.or(request.class).unwrap_or(Class::Transactional);
-        if !self.tenant.classes.contains(&class) {
-            return Err(Refusal::of_field(
-                Code::ClassNotAllowed,
-                "class",
-                format!("this tenant may not send {class} messages"),
-            ));
-        }
+        let class = self.class(request.class, templates_class)?;
         if request.metadata.as_ref().is_some_and(|json| json.len() > limits::METADATA_BYTES) {
             return Err(invalid("metadata", format!("is longer than {} bytes", limits::METADATA_BYTES)));
         }
@@ -144,8 +148,11 @@ impl Intake<'_> {
             (None, Some((template, params))) => template.render(params).map_err(|error| invalid("params", error))?,
             (None, None) => return Err(invalid("text", "is missing")),
         };
+        let due = request.send_at.map_or(now, |at| at.max(now));
+        let opening = if class == Class::Marketing { self.tenant.marketing_hours.next_opening(to, due) } else { None };
         let message = Message {
             id: MessageId(0),
+            campaign: None,
             template: request.template.map(Name::from).or(fitted.as_ref().map(|it| it.0.clone())),
             params: params.as_ref().or(fitted.as_ref().map(|it| &it.2)).map(content::as_json),
             tenant: self.tenant.name.clone(),
@@ -161,11 +168,16 @@ impl Intake<'_> {
             callback_url: self.callback_url(request.callback_url)?,
             idempotency: key.zip(digest).map(|(key, digest)| Idempotency { key, digest }),
             created_at: now,
-            send_at: request.send_at,
+            send_at: opening.or(request.send_at),
             ttl: request.ttl.map_or(Ok(self.plan.policy(class).ttl), checked_ttl)?,
         };
-        let guarded = (class == Class::Otp).then(|| self.guarded(to, request.client_ip).into());
-        Ok(Entrant { message: self.with_text(message, text)?.into(), guarded })
+        let (message, quote) = self.with_text(message, text)?;
+        Ok(Entrant {
+            guarded: self.guarded(&message, quote, request.client_ip, now),
+            message: message.into(),
+            quote,
+            is_test: false,
+        })
     }
 
     pub(crate) fn amend(&self, mut message: Message, amendment: Amendment) -> Result<Message, Refusal> {
@@ -184,7 +196,7 @@ impl Intake<'_> {
         }
         if amendment.text.is_some() || message.to != was_to {
             message.template.as_deref().map(|name| self.template(name, message.to)).transpose()?;
-            message = self.with_text(message, amendment.text.unwrap_or(old))?;
+            message = self.with_text(message, amendment.text.unwrap_or(old))?.0;
         }
         message.from = self.sender(amendment.from)?.or(message.from);
         message.callback_url = self.callback_url(amendment.callback_url)?.or(message.callback_url);
@@ -199,10 +211,8 @@ impl Intake<'_> {
         if !from.is_ascii() {
             return Err(invalid("from", "may hold only ASCII letters, digits and punctuation"));
         }
-        let fits =
-            |pattern: &String| pattern.strip_suffix('*').map_or(*pattern == from, |start| from.starts_with(start));
         let is_a_channels = self.plan.settings.channels.iter().any(|channel| channel.sender.as_deref() == Some(&from));
-        if !is_a_channels && !self.tenant.senders.iter().any(fits) {
+        if !is_a_channels && !self.tenant.has_sender(&from) {
             return Err(Refusal::of_field(Code::SenderNotAllowed, "from", "is not among this tenant's senders"));
         }
         Ok(Some(from.into()))

@@ -1,5 +1,7 @@
 //! One transaction's working set: the records that it has read, and what it will write.
 
+use super::totals::Totals;
+use crate::catalog::Catalog;
 use crate::plan::Plan;
 use foldhash::HashMap;
 use hongyan_core::id::IdSource;
@@ -10,12 +12,14 @@ use hongyan_store::{Changed, Changes, Event, Result, Standing, Writer};
 pub(super) struct Batch<'a> {
     pub now: Time,
     pub plan: &'a Plan,
+    pub catalog: &'a Catalog,
     pub writer: &'a mut dyn Writer,
     pub ids: &'a mut IdSource,
     /// All but the messages, which [`Batch::seal`] adds.
     pub changes: Changes,
     /// Events, each with its `callback_url`, that have a webhook to go to.
     pub to_post: Vec<(Event, Option<String>)>,
+    totals: Totals,
     records: Vec<Changed>,
     /// For each of `records`.
     marks: Vec<Mark>,
@@ -34,6 +38,7 @@ impl<'a> Batch<'a> {
     pub(super) fn new(
         now: Time,
         plan: &'a Plan,
+        catalog: &'a Catalog,
         writer: &'a mut dyn Writer,
         ids: &'a mut IdSource,
         expected: usize,
@@ -41,6 +46,8 @@ impl<'a> Batch<'a> {
         Self {
             now,
             plan,
+            catalog,
+            totals: Totals::default(),
             writer,
             ids,
             changes: Changes::default(),
@@ -93,7 +100,9 @@ impl<'a> Batch<'a> {
     /// The record will be written.
     pub(super) fn edit(&mut self, id: MessageId) -> Option<&mut Changed> {
         let &place = self.places.get(&id)?;
-        self.marks[place].is_touched = true;
+        if !std::mem::replace(&mut self.marks[place].is_touched, true) {
+            self.totals.add(&self.records[place].record, -1, &self.plan.settings.zone);
+        }
         Some(&mut self.records[place])
     }
 
@@ -131,6 +140,7 @@ impl<'a> Batch<'a> {
         records.retain(|_| is_touched.next() == Some(true));
         marks.retain(|mark| mark.is_touched);
         for (Changed { record, .. }, mark) in records.iter().zip(&marks) {
+            self.totals.add(record, 1, &self.plan.settings.zone);
             let Message { tenant, callback_url, .. } = &*record.message;
             let wants_all = || self.plan.tenant(tenant).is_some_and(|tenant| tenant.events == crate::Posted::All);
             // The first version is the answer to the request.
@@ -140,7 +150,7 @@ impl<'a> Batch<'a> {
                 self.add_event(tenant, hongyan_core::event::status_changed(record, change), callback_url.as_ref());
             }
         }
-        self.changes.messages = records;
+        (self.changes.messages, self.changes.totals) = (records, std::mem::take(&mut self.totals).into_changes());
         marks
     }
 }

@@ -27,6 +27,7 @@ pub(super) struct Effects {
     pub accepts: Answers<Decisions>,
     pub changes: Answers<Result<Record, Refusal>>,
     pub revivals: Answers<usize>,
+    pub campaigns: Answers<Result<hongyan_core::campaign::Campaign, Refusal>>,
     pub checks: Answers<Check>,
     /// For documents and calls.
     pub stored: Answers<()>,
@@ -40,6 +41,7 @@ impl Effects {
             + self.accepts.len()
             + self.changes.len()
             + self.revivals.len()
+            + self.campaigns.len()
             + self.checks.len()
             + self.stored.len()
             + self.polls.len()
@@ -75,13 +77,14 @@ impl Courier {
 
     fn carry_out(
         self: &Arc<Self>,
-        Effects { orders, accepts, changes, revivals, checks, stored, polls, posts }: Effects,
+        Effects { orders, accepts, changes, revivals, campaigns, checks, stored, polls, posts }: Effects,
     ) {
         // What a worker that has ended would have got is taken back with its lease.
         orders.into_iter().for_each(|(worker, orders)| drop(worker.send(orders)));
         answer(accepts);
         answer(changes);
         answer(revivals);
+        answer(campaigns);
         answer(checks);
         answer(stored);
         polls.into_iter().for_each(|(channel, question)| reports::poll(&self.desk, channel, question));

@@ -2,11 +2,13 @@
 
 use super::news::SlotNews;
 use super::outbox::Posted;
+use super::steering::Order;
 use crate::catalog::Catalog;
 use crate::intake::{Entrant, Proof, limits};
 use crate::keeper::CHORES;
 use crate::plan::{Bound, Plan};
 use crate::{Accepted, Code, Health, Refusal};
+use hongyan_core::campaign::Campaign;
 use hongyan_core::cluster::{Cluster, Links};
 use hongyan_core::guard::Check;
 use hongyan_core::progress::Term;
@@ -61,6 +63,7 @@ pub(crate) struct Call {
 
 #[derive(Default)]
 pub(super) struct Requests {
+    pub orders: Vec<(Order, Caller<Result<Campaign, Refusal>>)>,
     pub checks: Vec<(Proof, Caller<Check>)>,
     pub calls: Vec<(Call, Caller<()>)>,
     pub accepts: VecDeque<(Messages, Caller<Decisions>)>,
@@ -202,6 +205,10 @@ impl Desk {
     /// Makes up to a slice of dead events wait again, and returns how many.
     pub(crate) async fn revive(&self, tenant: Name, only: Option<EventId>) -> Result<usize, Refusal> {
         self.file(|requests| &mut requests.revivals, (tenant, only)).await
+    }
+
+    pub(crate) async fn order(&self, order: Order) -> Result<Campaign, Refusal> {
+        self.file(|requests| &mut requests.orders, order).await?
     }
 
     pub(crate) async fn check(&self, proof: Proof) -> Result<Check, Refusal> {

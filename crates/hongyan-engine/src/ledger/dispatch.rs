@@ -9,6 +9,8 @@ use crate::catalog::Catalog;
 use crate::intake::{Content, limits};
 use crate::plan::Bound;
 use foldhash::HashMap;
+use hongyan_core::hours::Hours;
+use hongyan_core::money::Tariff;
 use hongyan_core::progress::{Fault, Offer, Resend};
 use hongyan_core::routing::Way;
 use hongyan_core::traffic::{Concat, ForProvider, Submit, TemplateUse};
@@ -38,8 +40,8 @@ struct Pick {
 /// Works each way out once, since hundreds of tenants' lanes may share it.
 fn aims<'a>(routing: &'a Routing, outlets: &'a Outlets) -> impl FnMut(&Lane) -> Aim + 'a {
     let mut known = HashMap::<Name, Aim>::default();
-    // A template is its tenant's own.
-    move |lane| match routing.is_mixed || Way::has_template(&lane.way) {
+
+    move |lane| match routing.is_mixed || Way::is_tenants_own(&lane.way) {
         true => routing.aim(lane, outlets),
         false => known.entry(lane.way.clone()).or_insert_with(|| routing.aim(lane, outlets)).clone(),
     }
@@ -128,6 +130,18 @@ impl Dispatcher {
         let Some(Record { message, progress }) = batch.edit(id).map(|changed| &mut changed.record) else {
             return;
         };
+        if routing.catalog.blocklists.blocks(&message.tenant, message.to, message.class) {
+            return progress.withdraw(Fault::Blocked, now);
+        }
+        if message.class == Class::Marketing
+            && !progress.is_test
+            && let Some(opening) = plan
+                .tenant(&message.tenant)
+                .map_or_else(Hours::default, |it| it.marketing_hours)
+                .next_opening(message.to, now)
+        {
+            return progress.postpone(opening, now);
+        }
         let template = message.template.as_ref().and_then(|name| routing.catalog.template(&message.tenant, name));
         if template.is_some_and(|template| !template.reaches(message.to)) {
             return progress.abandon(Fault::TemplateChanged, now);
@@ -136,6 +150,8 @@ impl Dispatcher {
             return progress.abandon(Fault::TextUnreadable, now);
         };
         let mut encoded = bound.encode(message.to, &content.text);
+        let units = if bound.format.whole { bound.count_parts(message.to, &content.text) as u8 } else { 1 };
+        let tariff = Tariff { price: plan.price(&bound, message.to), units, billed_on: bound.settings.billed_on };
         let mut provider = None;
         if bound.settings.channel.provider().is_some() {
             let template = template_use(&routing.catalog, &bound, message, &content);
@@ -159,8 +175,16 @@ impl Dispatcher {
             class => Resend::OnPassingCause(plan.policy(class).first_retry),
         };
         let link = &mut outlets[outlet].links[link];
-        let offer =
-            Offer { term: link.lease.term, channel, account: &bound.account, receipts, resend, total, reference };
+        let offer = Offer {
+            term: link.lease.term,
+            channel,
+            account: &bound.account,
+            receipts,
+            resend,
+            tariff,
+            total,
+            reference,
+        };
         let expires_at = progress.expires_at();
         let Some(attempt) = progress.claim(&offer, now) else {
             return;

@@ -1,8 +1,9 @@
-//! The abuse limits and the verification codes that one transaction touches.
+//! The limits and the verification codes that one transaction touches.
 
 use super::batch::Batch;
 use super::desk::Requests;
-use crate::intake::{Guarded, Proof};
+use super::feeder::Helping;
+use crate::intake::{Budget, Guarded, Proof};
 use crate::{Code, Refusal};
 use foldhash::HashMap;
 use hongyan_core::guard::{self, Check, Exceeded, GUESSES, Guard, Limit, Quota};
@@ -19,16 +20,9 @@ pub(super) struct Guards {
 }
 
 impl Guarded {
-    fn quotas(&self) -> impl Iterator<Item = (Limit, i64, Quota)> {
-        let range = Quota { hour: self.limits.unentered_per_range, ..Quota::default() };
-        let all = [
-            (Limit::Number, Some(self.number), self.limits.per_number),
-            (Limit::ClientIp, self.client, self.limits.per_ip),
-            (Limit::Range, self.proof.as_ref().map(|proof| proof.range), range),
-        ];
-        all.into_iter()
-            .filter(|(.., quota)| *quota != Quota::default())
-            .filter_map(|(limit, key, quota)| Some((limit, key?, quota)))
+    fn keys(&self) -> impl Iterator<Item = i64> {
+        let others = [Some(self.number), self.rate.map(|(key, _)| key), self.budget.as_ref().map(|budget| budget.key)];
+        self.quotas.iter().map(|(_, key, _)| *key).chain(others.into_iter().flatten())
     }
 }
 
@@ -37,8 +31,13 @@ fn guarded(requests: &Requests) -> impl Iterator<Item = &Guarded> {
 }
 
 impl Guards {
-    pub(super) fn load(batch: &mut Batch, requests: &Requests) -> Result<Self> {
-        let counted = guarded(requests).flat_map(|it| it.quotas().map(|(_, key, _)| key).chain([it.number]));
+    pub(super) fn load(batch: &mut Batch, requests: &Requests, helpings: &[Helping]) -> Result<Self> {
+        let fed = helpings
+            .iter()
+            .flat_map(|helping| &helping.entrants)
+            .flatten()
+            .filter_map(|entrant| entrant.guarded.as_deref());
+        let counted = guarded(requests).chain(fed).flat_map(Guarded::keys);
         let checked = requests.checks.iter().flat_map(|(proof, _)| [proof.number, proof.range]);
         let heard = requests.calls.iter().flat_map(|(call, _)| &call.inbound).map(|(_, key)| *key);
         let mut keys: Vec<_> = counted.chain(checked).chain(heard).collect();
@@ -74,20 +73,21 @@ impl Guards {
         self.get(guarded.number)?.last_message(&guarded.proof.as_ref()?.purpose, now)
     }
 
-    /// A refusal goes into the number's history.
+    /// A refusal goes into the number's history, unless it is only for haste.
     pub(super) fn admit(&mut self, guarded: &Guarded, now: Time) -> std::result::Result<(), Refusal> {
         let refusal = guarded.check_country().err().or_else(|| self.longest_wait(guarded, now));
-        if let Some(limit) = refusal.as_ref().and_then(|refusal| refusal.limit) {
+        if let Some(limit) = refusal.as_ref().and_then(|refusal| refusal.limit).filter(|&limit| limit != Limit::Rate) {
             self.edit(guarded.number).refuse(limit, now);
         }
         refusal.map_or(Ok(()), Err)
     }
 
     fn longest_wait(&self, guarded: &Guarded, now: Time) -> Option<Refusal> {
-        let exceeded = guarded.quotas().filter_map(|(limit, key, quota)| {
+        let exceeded = guarded.quotas.iter().filter_map(|&(limit, key, quota)| {
             let Exceeded { most, period, wait } = self.get(key)?.exceeded(quota, now)?;
             let whom = match limit {
-                Limit::Number => "one number",
+                Limit::Number | Limit::Frequency => "one number",
+                Limit::SameText => "one text to one number",
                 Limit::ClientIp => "one client_ip",
                 _ => "a range of numbers whose codes are not entered",
             };
@@ -97,15 +97,39 @@ impl Guards {
             let wait = self.get(proof.number)?.exhausted_for(&proof.purpose, now)?;
             Some((wait, Limit::Guesses, format!("this number's {GUESSES} guesses are used up")))
         });
-        let (wait, limit, cause) = exceeded.chain(exhausted).max_by_key(|(wait, ..)| *wait)?;
-        let seconds = wait.as_millis().div_ceil(1000) as u32;
+        let hasty = guarded.rate.and_then(|(key, rate)| {
+            Some((
+                self.get(key)?.wait_for_rate(rate, now)?,
+                Limit::Rate,
+                format!("this tenant may send {rate} messages of a class in a second"),
+            ))
+        });
+        let spent = guarded.budget.as_ref().and_then(|&Budget { key, day_end, quote, most_parts, most_cost }| {
+            let (parts, cost) = self.get(key).map(|guard| guard.spent(day_end)).unwrap_or_default();
+            let of_parts = most_parts
+                .filter(|&most| parts + u64::from(quote.parts) > most)
+                .map(|most| (Limit::DailyParts, format!("send {most} parts")));
+            let of_cost = most_cost
+                .filter(|&most| cost + quote.cost > most)
+                .map(|most| (Limit::DailySpend, format!("spend {most}")));
+            of_parts
+                .or(of_cost)
+                .map(|(limit, most)| (day_end.since(now), limit, format!("this tenant may {most} in a day")))
+        });
+        let (wait, limit, cause) =
+            exceeded.chain(exhausted).chain(hasty).chain(spent).max_by_key(|(wait, ..)| *wait)?;
+        let seconds = wait.as_millis().div_ceil(1000).max(1) as u32;
         let refusal = Refusal::new(Code::RateLimited, format!("{cause}; try again in {seconds} s"));
         Some(Refusal { limit: Some(limit), retry_after: Some(seconds), ..refusal })
     }
 
     pub(super) fn count(&mut self, guarded: &Guarded, Record { message, progress }: &mut Record) {
         let now = message.created_at;
-        guarded.quotas().for_each(|(_, key, quota)| self.edit(key).count(quota, now));
+        guarded.quotas.iter().for_each(|&(_, key, quota)| self.edit(key).count(quota, now));
+        guarded.rate.into_iter().for_each(|(key, rate)| self.edit(key).pace(rate, now));
+        if let Some(Budget { key, day_end, quote, .. }) = guarded.budget {
+            self.edit(key).spend(day_end, quote.parts.into(), quote.cost);
+        }
         if let Some(Proof { number, purpose, digest, .. }) = &guarded.proof {
             progress.await_entry();
             let code = guard::Code { digest: *digest, expires_at: progress.expires_at(), message: message.id };

@@ -7,7 +7,8 @@ use super::batch::Batch;
 use super::routing::Aim;
 use crate::BacklogHealth;
 use foldhash::HashMap;
-use hongyan_core::{Class, Lane, Name, Time};
+use hongyan_core::routing::Way;
+use hongyan_core::{CampaignId, Class, Lane, Name, Time};
 use hongyan_store::{Backlog, Changed, Queued, Result};
 use std::collections::VecDeque;
 
@@ -58,6 +59,22 @@ impl Lanes {
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Lane> {
         self.stored.keys()
+    }
+
+    pub(super) fn of_campaign(&self, id: CampaignId) -> impl Iterator<Item = (&Lane, &Backlog)> {
+        self.stored.iter().filter(move |(lane, _)| Way::campaign_of(&lane.way) == Some(id))
+    }
+
+    /// How many messages each has waiting, and whether any is due.
+    pub(super) fn of_campaigns(&self, now: Time) -> HashMap<CampaignId, (i64, bool)> {
+        let mut campaigns = HashMap::<_, (i64, bool)>::default();
+        for (id, backlog) in
+            self.stored.iter().filter_map(|(lane, backlog)| Some((Way::campaign_of(&lane.way)?, backlog)))
+        {
+            let (depth, is_due) = campaigns.entry(id).or_default();
+            (*depth, *is_due) = (*depth + backlog.depth, *is_due || backlog.first_due <= now);
+        }
+        campaigns
     }
 
     pub(super) fn first_dues(&self) -> impl Iterator<Item = (&Lane, Time)> {

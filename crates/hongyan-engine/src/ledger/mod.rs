@@ -9,6 +9,7 @@ mod batch;
 mod courier;
 mod desk;
 mod dispatch;
+mod feeder;
 mod guards;
 mod hearing;
 mod inbound;
@@ -21,10 +22,13 @@ mod receipts;
 mod requests;
 mod routing;
 mod sampling;
+mod steering;
+mod totals;
 mod transaction;
 
 pub(crate) use desk::{Action, Call, Change, Decisions, Desk, Messages};
 pub(crate) use news::{Credit, Delivery, LinkState, Orders, Outgoing, Reply, Report, SlotNews};
+pub(crate) use steering::Order;
 
 use crate::catalog::Catalog;
 use crate::metrics::Metrics;
@@ -66,6 +70,7 @@ struct Ledger {
     lanes: lanes::Lanes,
     outlets: Outlets,
     dispatcher: dispatch::Dispatcher,
+    feeder: feeder::Feeder,
     outbox: outbox::Outbox,
     /// These two are kept until they are on disk, through any number of failed commits.
     answers: Vec<Answered>,
@@ -73,6 +78,7 @@ struct Ledger {
     next_parked: Option<Time>,
     schedule: Schedule,
     tallies: Tallies,
+    is_feeding: bool,
     /// Why the last transaction failed.
     failure: Option<String>,
 }
@@ -119,6 +125,7 @@ pub(crate) fn start(
         lanes: lanes::Lanes::default(),
         outlets: Outlets::default(),
         dispatcher: dispatch::Dispatcher::new(),
+        feeder: feeder::Feeder::default(),
         outbox: outbox::Outbox::default(),
         answers: Vec::new(),
         released: Vec::new(),
@@ -132,6 +139,7 @@ pub(crate) fn start(
             is_called: false,
         },
         tallies: Tallies::default(),
+        is_feeding: false,
         failure: None,
     };
     ledger.follow();
@@ -176,6 +184,7 @@ impl Ledger {
         let dues = [
             dispatch::next_claim(&self.lanes, &self.routing, &self.outlets, now),
             self.outbox.next_post(),
+            self.feeder.next_look(&self.catalog, &self.lanes, now).filter(|_| self.is_feeding),
             self.next_parked,
         ];
         dues.into_iter().flatten().map(|due| due.since(now)).fold(to_tick, Duration::min)
@@ -187,6 +196,7 @@ impl Ledger {
             self.follow();
         }
         self.outbox.is_closed = course != Course::Run || !self.plan.settings.roles.background;
+        self.is_feeding = course == Course::Run && self.plan.settings.roles.takes_work();
         let mut deliveries = Vec::new();
         news.into_iter().for_each(|news| self.hear(news, &mut deliveries));
         posted.into_iter().for_each(|posted| self.outbox.hear(posted));
@@ -212,9 +222,13 @@ impl Ledger {
     }
 
     fn adopt(&mut self, catalog: Catalog) {
-        self.catalog = catalog.into();
+        let old = mem::replace(&mut self.catalog, catalog.into());
         self.desk.publish_catalog(self.catalog.clone());
-        self.follow();
+        // A stream of opt-outs must not start the dealing by weight afresh each time.
+        match self.catalog.has_overrides_of(&old) {
+            true => self.routing.catalog = self.catalog.clone(),
+            false => self.follow(),
+        }
     }
 
     fn chores(&mut self, now: Instant) -> Chores {

@@ -39,10 +39,10 @@ impl<'a> Acceptor<'a> {
         messages.iter_mut().map(|entrant| self.accept(batch, entrant, way_for)).collect()
     }
 
-    fn accept(
+    pub(super) fn accept(
         &mut self,
         batch: &mut Batch,
-        Entrant { message, guarded }: &mut Entrant,
+        Entrant { message, guarded, is_test, .. }: &mut Entrant,
         way_for: WayFor,
     ) -> Result<Accepted, Refusal> {
         let key = Key::of_request(message);
@@ -61,6 +61,7 @@ impl<'a> Acceptor<'a> {
                 .then(|| accepted(earlier))
                 .ok_or_else(conflict);
         }
+        batch.catalog.blocklists.check(&message.tenant, message.to, message.class)?;
         guarded.as_ref().map_or(Ok(()), |guarded| self.guards.admit(guarded, batch.now))?;
         let limit = || {
             batch.plan.tenant(&message.tenant).map_or(0, |tenant| tenant.backlog_limit.try_into().unwrap_or(i64::MAX))
@@ -87,6 +88,7 @@ impl<'a> Acceptor<'a> {
             self.known.entry(key).or_default().push(message.id);
         }
         let mut record = Record { progress: Progress::new(message, way), message: message.clone() };
+        record.progress.is_test = *is_test;
         guarded.iter().for_each(|guarded| self.guards.count(guarded, &mut record));
         let accepted = accepted(&record);
         batch.insert(record);

@@ -53,11 +53,14 @@ impl Routing {
         let (InForce { route, way, way_name, minds_templates }, dealer) =
             &mut self.routes[self.plan.route_of(message)?];
         let template = message.template.clone().filter(|_| *minds_templates);
-        if !route.has_choice() {
-            return Ok(template.map_or_else(|| way_name.clone(), |template| Way { template, ..way.clone() }.to_name()));
+        if !route.has_choice() && template.is_none() && message.campaign.is_none() {
+            return Ok(way_name.clone());
         }
-        let mut way =
-            Way { network: self.plan.network(message.to), template: template.unwrap_or_default(), ..way.clone() };
+        let mut way = Way { template: template.unwrap_or_default(), campaign: message.campaign, ..way.clone() };
+        if !route.has_choice() {
+            return Ok(way.to_name());
+        }
+        way.network = self.plan.network(message.to);
         if route.channels.len() > 1
             && let Some(place) = dealer.deal(route.channels.iter().map(|(_, weight)| *weight))
         {
@@ -94,7 +97,8 @@ impl Routing {
             true => self.plan.tenant(&lane.tenant).is_some(),
             false => it.way.revision == way.revision,
         };
-        let Some(InForce { route, .. }) = self.of(&way).filter(is_ours) else {
+        let Some(InForce { route, .. }) = self.of(&way).filter(is_ours).filter(|_| !self.catalog.holds(way.campaign))
+        else {
             return Aim::new();
         };
         let ranking = route.rank(&way, |name| outlets.fitness(name, &way, &lane.tenant, &self.catalog));

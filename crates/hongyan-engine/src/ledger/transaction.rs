@@ -10,7 +10,7 @@ use super::news::Delivery;
 use super::outlets::Outlet;
 use super::receipts::{self, Pending};
 use super::requests::{self, Acceptor};
-use super::{Chores, Ledger, SLICE, answers, log};
+use super::{Chores, Ledger, SLICE, answers, log, steering};
 use crate::plan::Bound;
 use foldhash::HashMap;
 use hongyan_channels::Question;
@@ -58,10 +58,16 @@ impl Ledger {
         };
         self.outlets.links().for_each(|link| link.is_stale = link.lease.node != node);
         let expected = requests.accepts.len() + self.answers.len() + deliveries.len();
-        let mut batch = Batch::new(crate::now(), &self.plan, &mut *self.writer, ids, expected);
+        let mut batch = Batch::new(crate::now(), &self.plan, &self.catalog, &mut *self.writer, ids, expected);
         let now = batch.now;
 
-        let mut guards = Guards::load(&mut batch, requests)?;
+        let campaigns: Vec<_> = requests
+            .orders
+            .iter()
+            .map(|(order, _)| steering::obey(&mut batch, order.clone()))
+            .collect::<Result<_>>()?;
+        let helpings = if self.is_feeding { self.feeder.prepare(&mut batch, &self.lanes)? } else { Vec::new() };
+        let mut guards = Guards::load(&mut batch, requests, &helpings)?;
         let (mut receipts, roles) = (Vec::with_capacity(deliveries.len()), &self.plan.settings.roles);
         if roles.takes_work() && (chores.timers || self.next_parked.is_some_and(|due| due <= now)) {
             self.next_parked = unpark(&mut batch, &mut receipts)?;
@@ -92,6 +98,10 @@ impl Ledger {
             .iter_mut()
             .map(|(messages, _)| acceptor.accept_all(&mut batch, messages, &mut way_for))
             .collect();
+        for helping in helpings {
+            self.feeder
+                .serve(&mut batch, helping, |batch, entrant| Ok(acceptor.accept(batch, entrant, &mut way_for)?.id));
+        }
         let changes: Vec<_> = requests
             .changes
             .iter()
@@ -152,6 +162,7 @@ impl Ledger {
         Ok(Effects {
             stored: stored.map(|caller| (caller, ())).collect(),
             polls,
+            campaigns: requests.orders.drain(..).map(|(_, caller)| caller).zip(campaigns).collect(),
             checks: requests.checks.drain(..).map(|(_, caller)| caller).zip(checks).collect(),
             accepts: requests.accepts.drain(..).map(|(_, caller)| caller).zip(accepts).collect(),
             changes: requests.changes.drain(..).map(|(_, caller)| caller).zip(changes).collect(),
@@ -248,7 +259,7 @@ fn read(
 
 /// Takes back the claims of ended leases, and lets time pass. Returns whether there is more to do.
 fn run_timers(batch: &mut Batch, polls: &mut Vec<(Arc<Bound>, Question)>) -> Result<bool> {
-    let (plan, now) = (batch.plan, batch.now);
+    let (plan, catalog, now) = (batch.plan, batch.catalog, batch.now);
     let (orphans, overdue) = (batch.writer.orphans(SLICE)?, batch.writer.overdue(now, SLICE)?);
     batch.load_or_set_aside(orphans.iter().chain(&overdue).copied())?;
     for &id in &orphans {
@@ -258,6 +269,10 @@ fn run_timers(batch: &mut Batch, polls: &mut Vec<(Arc<Bound>, Question)>) -> Res
     }
     for &id in &overdue {
         if let Some(Record { message, progress }) = batch.edit(id).map(|changed| &mut changed.record) {
+            // A pause must not cost the messages that were made just before it.
+            if catalog.holds(message.campaign) {
+                progress.live_until(now + message.ttl);
+            }
             progress.wake(now);
             polls.extend(progress.poll(now).and_then(|attempt| {
                 let question = Question {

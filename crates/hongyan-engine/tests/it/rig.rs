@@ -165,6 +165,9 @@ impl Writer for Faulty<Box<dyn Writer>> {
         overdue(now: Time, limit: usize) -> Vec<MessageId>;
         orphans(limit: usize) -> Vec<MessageId>;
         parked(keys: &[i64]) -> Vec<store::Parked>;
+        campaign(id: hongyan_core::CampaignId, waits: bool) -> Option<hongyan_core::campaign::Campaign>;
+        piece(campaign: hongyan_core::CampaignId, place: i64) -> Option<store::Piece>;
+        totals(book: &str) -> Vec<store::Total>;
         first_parked(limit: usize) -> Vec<store::Parked>;
         outbox(endpoints: &[(Endpoint, usize)]) -> Vec<Vec<(Time, store::Post)>>;
         dead(tenant: &str, only: Option<EventId>, limit: usize) -> Vec<store::Post>;
@@ -186,8 +189,11 @@ impl Rig {
     pub(crate) async fn start(carriers: &[&Carrier], adjust: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings::new("made-up secret".into());
         settings.tenants = ["shop", "bank"].map(|name| Tenant::new(name.into())).into();
-        // Every message goes to one phone.
-        settings.tenants.iter_mut().for_each(|tenant| tenant.otp_limits.per_number = Default::default());
+        // Every message goes to one phone, at any hour, as it is written.
+        for tenant in &mut settings.tenants {
+            tenant.otp_limits.per_number = Default::default();
+            (tenant.marketing_hours, tenant.opt_out_wording) = ("00:00-24:00".parse().unwrap(), String::new());
+        }
         let channel = |(number, &carrier): (usize, &&Carrier)| {
             ChannelSettings::new(format!("c{number}").into(), Arc::new(carrier.clone()))
         };

@@ -48,7 +48,9 @@ impl Import {
         let sql =
             "SELECT ARRAY[(SELECT count(*) FROM messages), (SELECT count(*) FROM codes), (SELECT count(*) FROM queue),
             (SELECT count(*) FROM events), (SELECT count(*) FROM outbox), (SELECT count(*) FROM inbound),
-            (SELECT count(*) FROM unmatched), (SELECT count(*) FROM parked), (SELECT count(*) FROM documents), (SELECT count(*) FROM guards)]";
+            (SELECT count(*) FROM unmatched), (SELECT count(*) FROM parked), (SELECT count(*) FROM documents),
+            (SELECT count(*) FROM guards), (SELECT count(*) FROM campaigns), (SELECT count(*) FROM pieces),
+            (SELECT count(*) FROM totals)]";
         let rows: Vec<i64> = self.session.query(call!(sql))?[0].get(0);
         Ok(Counts(TABLES.into_iter().zip(rows).collect()))
     }

@@ -40,13 +40,14 @@ pub(super) fn record(row: &Row) -> Option<Record> {
             text: row
                 .get::<_, Option<_>>(5)
                 .map(Text::Plain)
-                .or_else(|| row.get::<_, Option<_>>(20).map(Text::Sealed))
+                .or_else(|| row.get::<_, Option<_>>(21).map(Text::Sealed))
                 .unwrap_or(Text::Erased),
             parts: row.get::<_, i16>(6).try_into()?,
             tag: name(7),
             link_id: name(16),
             template: name(17),
             params: row.get(18),
+            campaign: row.get::<_, Option<i64>>(19).map(hongyan_core::CampaignId),
             reference: row.get(8),
             metadata: row.get(9),
             callback_url: row.get(10),
@@ -55,7 +56,7 @@ pub(super) fn record(row: &Row) -> Option<Record> {
             send_at: row.get::<_, Option<i64>>(14).map(Time),
             ttl: Duration::from_millis(row.get::<_, i64>(15).unsigned_abs()),
         };
-        Ok::<_, Box<dyn Error>>(Record { message: message.into(), progress: postcard::from_bytes(row.get(19))? })
+        Ok::<_, Box<dyn Error>>(Record { message: message.into(), progress: postcard::from_bytes(row.get(20))? })
     };
     readable(id, read())
 }
@@ -65,7 +66,7 @@ pub(super) fn insert<'a>(messages: &[&'a Message]) -> Call<'a> {
     call!(
         "INSERT INTO messages SELECT * FROM unnest($1::int8[], $2::text[], $3::int8[], $4::text[], $5::text[], $6::text[],
             $7::int2[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::bytea[], $14::int8[],
-            $15::int8[], $16::int8[], $17::text[], $18::text[], $19::text[])",
+            $15::int8[], $16::int8[], $17::text[], $18::text[], $19::text[], $20::int8[])",
         column(all(), |it| it.id.0),
         column(all(), |it| it.tenant.as_str()),
         column(all(), |it| it.to.digits().cast_signed()),
@@ -82,6 +83,9 @@ pub(super) fn insert<'a>(messages: &[&'a Message]) -> Call<'a> {
         column(all(), |it| it.created_at.0),
         column(all(), |it| it.send_at.map(|at| at.0)),
         column(all(), |it| (Time(0) + it.ttl).0),
- column(all(), |it| it.link_id.as_deref()), column(all(), |it| it.template.as_deref()), column(all(), |it| &it.params),
+ column(all(), |it| it.link_id.as_deref()),
+        column(all(), |it| it.template.as_deref()),
+        column(all(), |it| &it.params),
+        column(all(), |it| it.campaign.map(|id| id.0)),
     )
 }

@@ -3,6 +3,7 @@
 //! Each statement takes arrays, and the statements of one step are sent together, so a transaction
 //! costs a few round trips however many messages it holds.
 
+mod books;
 mod import;
 mod members;
 mod messages;

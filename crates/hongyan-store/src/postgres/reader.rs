@@ -1,10 +1,15 @@
 //! Connections that only read.
 
+use super::books;
 use super::count;
 use super::messages::{record, records};
 use super::outbox::{post, posts};
 use super::session::{Call, Session, call};
+use crate::books::{CAMPAIGNS, PIECE, Piece, TOTALS, Total};
 use crate::query::Index;
+use hongyan_core::CampaignId;
+use hongyan_core::campaign::Campaign;
+
 use crate::{DeadEvent, Event, EventPage, Page, Reader, Result, Search, Unmatched};
 use hongyan_core::{EventId, MessageId, Name, Record, Status};
 use std::cmp::Reverse;
@@ -76,6 +81,22 @@ impl Reader for PostgresReader {
             .query(call!("SELECT guard FROM guards WHERE key = $1", key))?
             .first()
             .and_then(|row| postcard::from_bytes(row.get(0)).ok()))
+    }
+
+    fn messages(&mut self, ids: &[i64]) -> Result<Vec<Record>> {
+        self.records(ids)
+    }
+
+    fn campaigns(&mut self, tenant: &str, last: i64, limit: usize) -> Result<Vec<Campaign>> {
+        books::campaigns(self.query(call!(CAMPAIGNS, tenant, last, count(limit)))?)
+    }
+
+    fn piece(&mut self, campaign: CampaignId, place: i64) -> Result<Option<Piece>> {
+        Ok(books::piece(campaign, place, self.query(call!(PIECE, campaign.0, place))?))
+    }
+
+    fn totals(&mut self, first: &str, last: &str) -> Result<Vec<Total>> {
+        self.query(call!(TOTALS, first, last)).map(books::totals)
     }
 
     fn search(&mut self, search: &Search) -> Result<Page<Record>> {

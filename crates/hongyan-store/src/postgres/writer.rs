@@ -3,6 +3,7 @@
 //! A transaction waits for other nodes' row locks in one statement, in order of id. All other
 //! reads step over what is locked, so nodes share a lane without waiting for each other.
 
+use super::books;
 use super::members::{end_writer, writer_name};
 use super::messages::{record, records};
 use super::outbox::{self, post, posts};
@@ -10,11 +11,15 @@ use super::retention::Sweep;
 use super::session::{Call, ORDINARY, Session, call};
 use super::writes::{Writes, lane_id};
 use super::{Me, Shared, by_request, column, count};
+use crate::books::{PIECE, Piece, TOTALS, Total};
 use crate::{
     Backlog, Candidates, Changes, Document, Error, Key, MOST_CANDIDATES, Parked, Post, Queued, Result, Survey, Tallies,
     Writer,
 };
+use hongyan_core::CampaignId;
 use hongyan_core::callback::Endpoint;
+use hongyan_core::campaign::Campaign;
+
 use hongyan_core::id::{IdSource, first_id_at};
 use hongyan_core::progress::Term;
 use hongyan_core::{EventId, Lane, MessageId, Record, Time};
@@ -65,7 +70,7 @@ impl PostgresWriter {
 impl Writer for PostgresWriter {
     fn ids(&mut self) -> Result<IdSource> {
         let sql = "SELECT greatest(0, (SELECT max(id) FROM messages), (SELECT max(id) FROM events), (SELECT max(id) FROM inbound),
-            (SELECT max(id) FROM unmatched), (SELECT max(key) FROM parked))";
+            (SELECT max(id) FROM unmatched), (SELECT max(id) FROM campaigns), (SELECT max(key) FROM parked))";
         Ok(IdSource::new(self.session.query(call!(sql))?[0].get(0), self.me.number.unsigned_abs()))
     }
 
@@ -139,6 +144,22 @@ impl Writer for PostgresWriter {
         Ok(rows.iter().map(|row| (row.get(0), postcard::from_bytes(row.get(1)).unwrap_or_default())).collect())
     }
 
+    fn campaign(&mut self, id: CampaignId, waits: bool) -> Result<Option<Campaign>> {
+        let sql = match waits {
+            true => "SELECT state FROM campaigns WHERE id = $1 FOR UPDATE",
+            false => "SELECT state FROM campaigns WHERE id = $1 FOR UPDATE SKIP LOCKED",
+        };
+        Ok(books::campaigns(self.query(call!(sql, id.0))?)?.pop())
+    }
+
+    fn piece(&mut self, campaign: CampaignId, place: i64) -> Result<Option<Piece>> {
+        Ok(books::piece(campaign, place, self.query(call!(PIECE, campaign.0, place))?))
+    }
+
+    fn totals(&mut self, book: &str) -> Result<Vec<Total>> {
+        self.query(call!(TOTALS, book, book)).map(books::totals)
+    }
+
     fn parked(&mut self, keys: &[i64]) -> Result<Vec<Parked>> {
         // A row that does not exist yet cannot be locked, and the first parts of one text may
         // come to two nodes at once. The keys share 256 locks, since the server has few.
@@ -179,7 +200,7 @@ impl Writer for PostgresWriter {
         self.is_open = true;
         let more = self.sweep.step(&mut self.session, first_id_at(cutoff), now, self.me)?;
         self.is_open = false;
-        Ok(more)
+        Ok(more || books::purge(&mut self.session, now)?)
     }
 
     fn documents(&mut self, after: i64) -> Result<Vec<(i64, Document)>> {

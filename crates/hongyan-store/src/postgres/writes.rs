@@ -30,6 +30,7 @@ impl Writes {
         progress(&changes.messages, calls)?;
         self.queue(&changes.messages, me, calls);
         guards(&changes.guards, calls)?;
+        super::books::write(changes, me, calls)?;
         outbox::write(&changes.posts, me, &mut tallies, calls);
         rare(changes, me, calls)?;
         if tallies != Tallies::default() {
@@ -223,7 +224,7 @@ fn rare<'a>(changes: &'a Changes, me: Me, calls: &mut Vec<Call<'a>>) -> Result<(
             column(inbound, |it| i16::from(it.inbound.parts)),
             column(inbound, |it| it.inbound.incomplete),
             column(inbound, |it| it.at.0),
- column(inbound, |it| it.inbound.link_id.as_ref().map(|id| id.as_bytes())),
+            column(inbound, |it| it.inbound.link_id.as_ref().map(|id| id.as_bytes())),
         ));
     }
     Ok(())

@@ -4,9 +4,12 @@ use super::reader::SqliteReader;
 use super::{Sql, Sqlite, decoded, name, outbox, writer};
 use crate::copy::{Counts, TABLES};
 use crate::query::Index;
-use crate::{Changed, Changes, Event, GuardChange, Key, PostChange, PostState, Received, Result, Unmatched};
+use crate::{
+    CampaignChange, Changed, Changes, Event, GuardChange, Key, Piece, PostChange, PostState, Received, Result,
+    Unmatched,
+};
 use hongyan_core::inbound::Inbound;
-use hongyan_core::{EventId, InboundId, Name, Time};
+use hongyan_core::{CampaignId, EventId, InboundId, Name, Time};
 use rusqlite::Row;
 
 const SLICE: i64 = 2000;
@@ -68,6 +71,19 @@ impl Export {
         })?;
         let guard = |row: &Row| Ok(GuardChange { key: row.get(0)?, guard: decoded(row, 2)?, is_new: true });
         self.slices("SELECT * FROM guards", guard, |_, guards| take(Changes { guards, ..Changes::default() }))?;
+        let campaign = |row: &Row| {
+            Ok(CampaignChange { campaign: decoded(row, 3)?, kept_until: row.get::<_, Option<i64>>(2)?.map(Time) })
+        };
+        self.slices("SELECT * FROM campaigns", campaign, |_, campaigns| {
+            take(Changes { campaigns, ..Changes::default() })
+        })?;
+        let piece = |row: &Row| Ok(Piece { campaign: CampaignId(row.get(1)?), place: row.get(2)?, bytes: row.get(3)? });
+        self.slices("SELECT rowid, * FROM pieces", piece, |_, pieces| take(Changes { pieces, ..Changes::default() }))?;
+        for totals in
+            self.0.db.all("SELECT book, line, value FROM totals", [], super::books::total)?.chunks(SLICE as usize)
+        {
+            take(Changes { totals: totals.into(), ..Changes::default() })?;
+        }
         self.slices("SELECT * FROM parked", writer::parked, |_, parked| take(Changes { parked, ..Changes::default() }))
     }
 

@@ -18,7 +18,7 @@ pub(super) struct Inserter<'a> {
 
 impl<'a> Inserter<'a> {
     pub(super) fn new(db: &'a Connection) -> Result<Self> {
-        let sql = "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let sql = "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         Ok(Self { db, statement: db.prepare_cached(sql)? })
     }
 
@@ -51,6 +51,7 @@ impl<'a> Inserter<'a> {
             message.link_id.as_deref(),
             message.template.as_deref(),
             message.params,
+            message.campaign.map(|id| id.0),
         ])?;
         Ok(())
     }
@@ -71,6 +72,7 @@ fn from_row(row: &Row) -> rusqlite::Result<Message> {
         link_id: optional_name(16)?,
         template: optional_name(17)?,
         params: row.get(18)?,
+        campaign: row.get::<_, Option<i64>>(19)?.map(hongyan_core::CampaignId),
         reference: row.get(8)?,
         metadata: row.get(9)?,
         callback_url: row.get(10)?,

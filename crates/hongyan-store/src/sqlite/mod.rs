@@ -4,6 +4,7 @@
 //! ([`recent`]); they reach their tables later, sorted and in slices ([`fold`], [`runs`]).
 
 mod backup;
+mod books;
 mod export;
 mod fold;
 mod messages;

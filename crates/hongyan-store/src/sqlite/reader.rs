@@ -1,7 +1,12 @@
 //! Connections that only read.
 
+use super::books;
 use super::{Shared, Sql, count, decoded, messages, name, outbox, runs};
+use crate::books::{CAMPAIGNS, Piece, TOTALS, Total};
 use crate::filed::Filed;
+use hongyan_core::CampaignId;
+use hongyan_core::campaign::Campaign;
+
 use crate::query::Index;
 use crate::{DeadEvent, Event, EventPage, Key, Page, Reader, Result, Search, Unmatched};
 use hongyan_core::{EventId, MessageId, Name, Record, Status};
@@ -78,6 +83,22 @@ impl Reader for SqliteReader {
     fn guard(&mut self, key: i64) -> Result<Option<hongyan_core::guard::Guard>> {
         let recent = self.shared.recent.read().guard(key).cloned();
         messages::guard(&self.db, key, recent.as_ref())
+    }
+
+    fn messages(&mut self, ids: &[i64]) -> Result<Vec<Record>> {
+        self.records(ids)
+    }
+
+    fn campaigns(&mut self, tenant: &str, last: i64, limit: usize) -> Result<Vec<Campaign>> {
+        self.db.all(CAMPAIGNS, params![tenant, last, count(limit)], |row| decoded(row, 0))
+    }
+
+    fn piece(&mut self, campaign: CampaignId, place: i64) -> Result<Option<Piece>> {
+        books::piece(&self.db, campaign, place)
+    }
+
+    fn totals(&mut self, first: &str, last: &str) -> Result<Vec<Total>> {
+        self.db.all(TOTALS, [first, last], books::total)
     }
 
     fn search(&mut self, search: &Search) -> Result<Page<Record>> {

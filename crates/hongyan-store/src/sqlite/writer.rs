@@ -1,12 +1,17 @@
 //! The one connection that writes.
 
+use super::books;
 use super::fold::Fold;
 use super::queue::Queue;
 use super::recent::{Entry, FiledGuard, Recent};
 use super::retention::{GuardSweep, Sweep};
 use super::runs::Runs;
 use super::{Shared, Sql, count, decoded, messages, outbox};
+use crate::books::{Piece, TOTALS, Total};
 use crate::filed::Filed;
+use hongyan_core::CampaignId;
+use hongyan_core::campaign::Campaign;
+
 use crate::{
     Candidates, Changes, Document, GuardChange, Key, MOST_CANDIDATES, Parked, Post, Queued, Received, Result, Survey,
     Tallies, Writer,
@@ -134,6 +139,7 @@ impl SqliteWriter {
             entry.pairs.push((Key::events(&event.tenant), event.id.0));
         }
         outbox::apply(db, &changes.posts, &mut state.tallies)?;
+        books::write(db, changes)?;
         Ok(entry)
     }
 
@@ -227,6 +233,7 @@ impl Writer for SqliteWriter {
     fn ids(&mut self) -> Result<IdSource> {
         let sql = "SELECT coalesce(max(id), 0) FROM (
             SELECT max(id) AS id FROM messages UNION ALL SELECT max(id) FROM events UNION ALL SELECT max(id) FROM inbound
+            UNION ALL SELECT max(id) FROM campaigns
             UNION ALL SELECT max(id) FROM unmatched UNION ALL SELECT max(key) FROM parked UNION ALL SELECT max(last) FROM purged_events)";
         Ok(IdSource::new(self.db.first(sql, [], |row| row.get(0))?.unwrap_or(0), 0))
     }
@@ -319,6 +326,18 @@ impl Writer for SqliteWriter {
             .collect()
     }
 
+    fn campaign(&mut self, id: CampaignId, _: bool) -> Result<Option<Campaign>> {
+        books::campaign(&self.db, id)
+    }
+
+    fn piece(&mut self, campaign: CampaignId, place: i64) -> Result<Option<Piece>> {
+        books::piece(&self.db, campaign, place)
+    }
+
+    fn totals(&mut self, book: &str) -> Result<Vec<Total>> {
+        self.db.all(TOTALS, [book; 2], books::total)
+    }
+
     fn parked(&mut self, keys: &[i64]) -> Result<Vec<Parked>> {
         keys.iter()
             .filter_map(|key| self.db.first("SELECT * FROM parked WHERE key = ?", [key], parked).transpose())
@@ -340,7 +359,7 @@ impl Writer for SqliteWriter {
     fn purge(&mut self, cutoff: Time, now: Time) -> Result<bool> {
         let (db, shared, state) = self.parts();
         let more = state.sweep.step(db, &shared.recent.read(), first_id_at(cutoff), &mut state.tallies)?;
-        let more = more || state.guard_sweep.step(db, now)?;
+        let more = more || state.guard_sweep.step(db, now)? || books::purge(db, now)?;
         state.wants_fold |= mem::take(&mut state.sweep.wants_fold);
         if !more {
             state.runs.expire(db)?;

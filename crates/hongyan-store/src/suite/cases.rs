@@ -1,9 +1,10 @@
 use super::*;
 use hongyan_core::callback::Endpoint;
+use hongyan_core::campaign::Campaign;
 use hongyan_core::message::Idempotency;
 use hongyan_core::time::{HOUR, MINUTE};
 use hongyan_core::traffic::{ReceiptState, Rejection};
-use hongyan_core::{Class, Text};
+use hongyan_core::{CampaignId, Class, Text};
 
 pub(super) fn every_field_comes_back(mut bench: Bench) {
     let record = bench.accept(|message| {
@@ -12,6 +13,7 @@ pub(super) fn every_field_comes_back(mut bench: Bench) {
         message.text = Text::Plain("鸿雁 '😀' \"; --".into());
         message.parts = 20;
         (message.template, message.params) = (Some("login".into()), Some("{}".into()));
+        message.campaign = Some(CampaignId(5));
         message.link_id = Some("L1".into());
         message.tag = Some("vip".into());
         message.reference = Some("order\\1".into());
@@ -236,4 +238,27 @@ pub(super) fn the_writer_goes_on_after_an_abort(mut bench: Bench) {
     bench.writer.load(&[id]).unwrap();
     bench.writer.abort();
     assert_eq!(bench.read(|writer| writer.load(&[id])), [record]);
+}
+
+pub(super) fn a_campaign(id: i64, kept_until: Option<Time>) -> Changes {
+    let mut campaign = Campaign::new("shop".into(), Default::default(), Vec::new(), NOW);
+    campaign.id = CampaignId(id);
+    Changes {
+        pieces: (0..100).map(|first| Piece::new(campaign.id, PieceKind::Valid, first, &[first])).collect(),
+        totals: vec![Total { book: campaign.id.to_string(), line: "queued".into(), value: 2 }],
+        campaigns: vec![CampaignChange { campaign, kept_until }],
+        ..Changes::default()
+    }
+}
+
+pub(super) fn totals_add_up_and_only_an_outdated_campaign_is_purged(mut bench: Bench) {
+    for (id, kept_until) in [(1, None), (1, None), (2, Some(NOW)), (3, Some(Time(NOW.0 - 1)))] {
+        bench.commit(&a_campaign(id, kept_until));
+    }
+    bench.purge(Time(0));
+    let ids: Vec<_> = bench.reader.campaigns("shop", i64::MAX, 5).unwrap().iter().map(|it| it.id.0).collect();
+    let values: Vec<_> = bench.reader.totals("c", "d").unwrap().iter().map(|total| total.value).collect();
+    assert_eq!((ids, values), (vec![2, 1], vec![4, 2]));
+    assert_eq!([2, 3].map(|id| bench.reader.piece(CampaignId(id), 99).unwrap().is_some()), [true, false]);
+    assert_eq!(bench.reader.campaigns("bank", i64::MAX, 5).unwrap(), []);
 }

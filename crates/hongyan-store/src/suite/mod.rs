@@ -110,6 +110,7 @@ fn claim(changed: &mut Changed, term: Term, now: Time) {
     let (name, receipts) = (&"a".into(), Some(Receipts { settle: Settle::All, timeout: 3 * DAY, poll_after: None }));
     changed.record.progress.claim(
         &Offer {
+            tariff: Default::default(),
             term,
             channel: name,
             account: name,
@@ -149,6 +150,7 @@ macro_rules! suite {
                 cases::what_a_dead_node_was_posting_waits_again,
                 cases::documents_come_back_in_the_order_of_their_changes,
                 cases::a_guard_is_kept_while_it_is_needed,
+                cases::totals_add_up_and_only_an_outdated_campaign_is_purged,
                 cases::parked_items_come_back_by_key_and_by_time,
                 cases::retention_spares_live_messages_and_unsent_events,
                 cases::the_writer_goes_on_after_an_abort,

@@ -264,11 +264,15 @@ fn a_copy_holds_everything_else_and_keeps_cursors_good() {
         link_id: Some("L1".into()),
     };
     let parked = Parked { key: -5, due: NOW, item: ParkedItem::Receipt { heard: heard(), is_repeat: false } };
+    let books = cases::a_campaign(1, None);
     let changes = Changes {
         inbound: vec![Received { id: InboundId(9), tenant: None, channel: "a".into(), at: NOW, inbound }],
         unmatched: vec![Unmatched { id: 8, heard: heard() }],
         parked: vec![parked.clone()],
         guards: vec![cases::guard_with_a_send(7, NOW)],
+        campaigns: books.campaigns.clone(),
+        pieces: books.pieces.clone(),
+        totals: books.totals.clone(),
         documents: vec![Document { name: "a".into(), body: Some("1".into()) }],
         ..Changes::default()
     };
@@ -279,12 +283,16 @@ fn a_copy_holds_everything_else_and_keeps_cursors_good() {
     let counts = copy_file(&path, &database.url).unwrap().to_string();
     assert_eq!(
         counts,
-        "messages 3, codes 1, queue 3, events 2, outbox 2, inbound 1, unmatched 1, parked 1, documents 1, guards 1"
+        "messages 3, codes 1, queue 3, events 2, outbox 2, inbound 1, unmatched 1, parked 1, documents 1, guards 1, \
+         campaigns 1, pieces 100, totals 1"
     );
     let mut bench = Bench::new(open_postgres(&database.url));
     assert_eq!(bench.reader.message(code.message.id).unwrap(), Some(code));
     assert_eq!(bench.read(|writer| writer.find(&[Key::idempotency("shop", "k")], NOW))[0][..], [later]);
     assert_eq!(bench.read(|writer| writer.first_parked(5)), [parked]);
+    assert_eq!(bench.reader.campaigns("shop", 1, 1).unwrap(), [books.campaigns[0].campaign.clone()]);
+    assert_eq!(bench.reader.piece(hongyan_core::CampaignId(1), 99).unwrap().as_ref(), books.pieces.last());
+    assert_eq!(bench.reader.totals("c", "d").unwrap(), books.totals);
     assert_eq!(bench.read(|writer| writer.outbox(&[(held.endpoint, 5)])), [[(NOW, held)]]);
     assert_eq!(
         bench.survey().tallies,

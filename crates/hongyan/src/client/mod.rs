@@ -1,9 +1,14 @@
 //! The commands that are clients of a running gateway's API.
 
+mod campaign;
+mod files;
 mod message;
+mod reconcile;
 mod send;
 mod trace;
 
+pub(crate) use campaign::Campaign;
+pub(crate) use reconcile::Reconcile;
 pub(crate) use send::Send;
 pub(crate) use trace::Trace;
 
@@ -23,10 +28,10 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Args)]
 struct Common {
     /// Where the gateway is
-    #[arg(long, env = "HONGYAN_URL", default_value = "http://127.0.0.1:8080")]
+    #[arg(long, global = true, env = "HONGYAN_URL", default_value = "http://127.0.0.1:8080")]
     url: String,
     /// Print the API's answer as JSON
-    #[arg(long)]
+    #[arg(long, global = true)]
     json: bool,
 }
 
@@ -65,7 +70,7 @@ impl Client {
             .context("set HONGYAN_KEY to a tenant's API key")?;
         ensure!(
             url.starts_with("http://") || url.starts_with("https://"),
-            "HONGYAN_URL must begin with http:// or https://"
+            "the URL must begin with http:// or https://"
         );
         let url = url.trim_end_matches('/').into();
         Ok(Self {
@@ -90,7 +95,7 @@ impl Client {
         let answer = response.and_then(|mut response| {
             Ok(Answer { status: response.status().as_u16(), body: response.body_mut().read_to_string()? })
         });
-        answer.map_err(|error| anyhow!("no answer from {}: {error}; start the gateway, or set HONGYAN_URL", self.url))
+        answer.map_err(|error| anyhow!("no answer from {}: {error}; start the gateway, or give its --url", self.url))
     }
 
     /// Turns a refusal into an error, which `--json` also prints as it came.
@@ -101,7 +106,7 @@ impl Client {
             detail: String,
         }
 
-        let foreign = |_| anyhow!("the answer from {} (HTTP {status}) is not hongyan's; check HONGYAN_URL", self.url);
+        let foreign = |_| anyhow!("the answer from {} (HTTP {status}) is not hongyan's; check --url", self.url);
         if (200..300).contains(status) {
             return serde_json::from_str(body).map_err(foreign);
         }

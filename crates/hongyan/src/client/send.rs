@@ -10,6 +10,7 @@ use hongyan_core::time::parse_duration;
 use hongyan_core::{Class, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use std::fmt;
 use std::time::{Duration, Instant};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
@@ -74,19 +75,25 @@ fn json(text: &str) -> serde_json::Result<Box<RawValue>> {
 }
 
 #[derive(Deserialize)]
-struct Accepted {
+pub(super) struct Accepted {
     id: String,
     status: Status,
+}
+
+impl fmt::Display for Accepted {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}  {}", harmless(&self.id), self.status)
+    }
 }
 
 impl Send {
     pub(crate) fn run(self) -> Result<()> {
         let client = Client::new(self.common)?;
         let answer = client.post("/v1/messages", serde_json::to_string(&self.message)?)?;
-        let Accepted { id, status } = client.read(&answer)?;
+        let accepted: Accepted = client.read(&answer)?;
         match self.wait {
-            None => client.show(&answer.body, harmless(&format!("{id}  {status}"))),
-            Some(patience) => follow(&client, &id, patience).map_err(|error| error.context(id)),
+            None => client.show(&answer.body, accepted),
+            Some(patience) => follow(&client, &accepted.id, patience).map_err(|error| error.context(accepted.id)),
         }
     }
 }

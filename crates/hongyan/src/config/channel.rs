@@ -2,13 +2,14 @@
 
 use super::Source;
 use super::document::{Mistake, require};
-use super::values::{Label, Listen, Network, Secret, Signature, Wait};
+use super::values::{Amount, Label, Listen, Network, Secret, Signature, Wait};
 use hongyan_channels::{
     AliyunSigning, Description, Provider, ProviderChannel, ProviderKind, ProviderSettings, description,
 };
 use hongyan_channels::{Bind, CheckLogin, ChinaChannel, ChinaKind, ChinaSettings, Digest, Encoding, FeeType};
 use hongyan_channels::{LongTexts, Payer, ReceiptIds, SettingsError, SmppChannel, SmppSettings, Tlv};
 use hongyan_core::Name;
+use hongyan_core::money::{BilledOn, Money, Prices};
 use hongyan_core::progress::Settle;
 use hongyan_core::text::Alphabet;
 use hongyan_core::time::HOUR;
@@ -90,6 +91,10 @@ pub(super) struct Section {
     receipt_timeout: Option<Wait>,
     resend_codes: Option<Vec<Name>>,
     recipient_codes: Option<Vec<Name>>,
+    price: Option<Amount>,
+    #[serde(default)]
+    prices: std::collections::BTreeMap<Name, Amount>,
+    billed_on: Option<BilledOn>,
     delivery_within: Option<Wait>,
     delivery_floor: Option<f64>,
     delivery_sample: Option<usize>,
@@ -150,6 +155,21 @@ impl From<SettingsError> for Mistake {
 
 fn required<T>(value: Option<T>, key: &str) -> Result<T, Mistake> {
     value.ok_or_else(|| Mistake::new(key, "is missing"))
+}
+
+/// A name that is no country is taken for a carrier, which is checked once the carriers are known.
+fn prices(usual: Option<Amount>, others: std::collections::BTreeMap<Name, Amount>) -> Result<Prices, Mistake> {
+    const HIGHEST: Money = Money(100_000_000_000);
+    let mut prices = Prices { usual: usual.map(Into::into).unwrap_or_default(), ..Prices::default() };
+    require(prices.usual <= HIGHEST, "price", format!("is over {HIGHEST}"))?;
+    for (name, Amount(price)) in others {
+        require(price <= HIGHEST, format!("prices.{name}"), format!("is over {HIGHEST}"))?;
+        match name.parse() {
+            Ok(country) => prices.countries.push((country, price)),
+            Err(_) => prices.carriers.push((name, price)),
+        }
+    }
+    Ok(prices)
 }
 
 /// A carrier's channel, by which its login can be tried. A provider is tried through [`Provider`].
@@ -262,7 +282,13 @@ impl Section {
             make!(SmppChannel, smpp)
         };
 
-        given!(self => settings; connections, rate, resend_codes, recipient_codes);
+        given!(self => settings; connections, rate, resend_codes, recipient_codes, billed_on);
+        settings.prices = prices(self.price, self.prices)?;
+        require(
+            settings.billed_on == BilledOn::Submission || settings.receipts.is_some(),
+            "billed_on",
+            "needs receipts, to know what was delivered",
+        )?;
         settings.carrier_signature = self.carrier_signature.map(Into::into);
         let rule = &mut settings.delivery;
         rule.within = self.delivery_within.map_or(rule.within, Into::into);

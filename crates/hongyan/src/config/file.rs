@@ -7,6 +7,7 @@ use crate::gateway::Port;
 use crate::log::{self, Log};
 use crate::store::Location;
 use hongyan_core::Class;
+use hongyan_core::hours::Zone;
 use hongyan_core::number::Region;
 use hongyan_core::policy::InDoubt;
 use hongyan_core::reading::{Parsed, Period};
@@ -24,6 +25,7 @@ use std::path::Path;
 #[serde(deny_unknown_fields)]
 pub(super) struct File {
     default_region: Option<Parsed<Region>>,
+    time_zone: Option<Parsed<Zone>>,
     early_receipt_wait: Option<Wait>,
     inbound_wait: Option<Wait>,
     #[serde(default)]
@@ -114,6 +116,8 @@ impl File {
     pub(super) fn into_config(self, folder: &Path, source: &Source) -> Result<Config, Mistake> {
         let mut engine = Settings::new(SecretString::default());
         engine.default_region = self.default_region.map(|region| region.0);
+        engine.zone =
+            self.time_zone.map(|zone| zone.0).or_else(|| Zone::of(engine.default_region?)).unwrap_or(engine.zone);
         given!(self => engine; early_receipt_wait, inbound_wait);
         given!(self.store => engine; retention);
         given!(self.webhooks => engine.webhooks; timeout, first_retry, retry_for);
@@ -130,8 +134,14 @@ impl File {
         let channels;
         (engine.channels, channels) = channel::read_all(self.channel, folder, public_url.as_deref(), source)?;
         engine.segments = self.numbers.read(folder, engine.default_region)?.into();
+        for (at, channel) in engine.channels.iter().enumerate() {
+            let (priced, known) =
+                (channel.prices.carriers.iter().map(|(name, _)| name), Vec::from_iter(engine.segments.carriers()));
+            route::all_known(&format!("channel.{at}.prices"), priced, &known)?;
+        }
         engine.routes = route::read_all(self.route, &engine)?;
-        engine.source = ["default_region", "tenant", "channel", "route"].map(|place| source.of(place)).concat().into();
+        engine.source =
+            ["default_region", "time_zone", "tenant", "channel", "route"].map(|place| source.of(place)).concat().into();
         let store = match self.store.url.0 {
             Location::Sqlite(path) => Location::Sqlite(folder.join(path)),
             postgres => postgres,

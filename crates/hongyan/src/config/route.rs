@@ -108,7 +108,11 @@ pub(super) struct Section {
     resend_otp_after: Option<Wait>,
 }
 
-fn all_known<'a>(place: &str, given: impl IntoIterator<Item = &'a Name>, known: &[&Name]) -> Result<(), Mistake> {
+pub(super) fn all_known<'a>(
+    place: &str,
+    given: impl IntoIterator<Item = &'a Name>,
+    known: &[&Name],
+) -> Result<(), Mistake> {
     match given.into_iter().find(|name| !known.contains(name)) {
         None => Ok(()),
         Some(name) => {

@@ -1,13 +1,15 @@
 //! `[[tenant]]`.
 
 use super::document::{Mistake, require};
-use super::values::{Label, Network, Secret, Signature, Url};
-use hongyan_core::Class;
-use hongyan_core::guard::{HIGHEST_QUOTA, OtpLimits};
+use super::values::{Amount, Label, Network, Secret, Signature, Url};
+use hongyan_core::consent::fold;
+use hongyan_core::guard::{HIGHEST_QUOTA, OtpLimits, Quota};
+use hongyan_core::hours::Hours;
 use hongyan_core::number::Region;
 use hongyan_core::reading::Parsed;
+use hongyan_core::{Class, Name};
 use hongyan_engine::limits::SENDER_BYTES;
-use hongyan_engine::{Posted, Tenant, WebhookKey};
+use hongyan_engine::{ForbiddenWords, Posted, Tenant, WebhookKey};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use std::collections::{HashMap, HashSet};
@@ -30,6 +32,27 @@ pub(super) struct Section {
     otp_countries: Option<Vec<String>>,
     #[serde(default)]
     otp_limits: Limits,
+    marketing_hours: Option<Parsed<Hours>>,
+    opt_out_wording: Option<String>,
+    opt_out_words: Option<Vec<Name>>,
+    #[serde(default)]
+    forbidden_words: Vec<String>,
+    #[serde(default)]
+    frequency: Frequency,
+    #[serde(default)]
+    same_text: Periods,
+    rate: Option<f64>,
+    daily_parts: Option<u64>,
+    daily_spend: Option<Amount>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, such as { marketing = { day = 2 } }")]
+struct Frequency {
+    #[serde(default)]
+    transactional: Periods,
+    #[serde(default)]
+    marketing: Periods,
 }
 
 #[derive(Default, Deserialize)]
@@ -50,18 +73,37 @@ struct Periods {
     day: Option<u16>,
 }
 
+fn bounded(key: &str, most: u16) -> Result<(), Mistake> {
+    require(most <= HIGHEST_QUOTA, key, format!("use up to {HIGHEST_QUOTA}, or 0 for no limit"))
+}
+
+impl Periods {
+    fn over(self, mut quota: Quota, key: &str) -> Result<Quota, Mistake> {
+        given!(self => quota; minute, hour, day);
+        bounded(key, quota.minute.max(quota.hour).max(quota.day)).map(|()| quota)
+    }
+}
+
 impl Limits {
     fn read(self) -> Result<OtpLimits, Mistake> {
         let mut limits = OtpLimits::default();
-        for (periods, quota) in [(self.per_number, &mut limits.per_number), (self.per_ip, &mut limits.per_ip)] {
-            given!(periods => quota; minute, hour, day);
-        }
+        limits.per_number = self.per_number.over(limits.per_number, "otp_limits.per_number")?;
+        limits.per_ip = self.per_ip.over(limits.per_ip, "otp_limits.per_ip")?;
         given!(self => limits; unentered_per_range);
-        let [number, ip] = [limits.per_number, limits.per_ip].map(|quota| quota.minute.max(quota.hour).max(quota.day));
-        let is_bounded = number.max(ip).max(limits.unentered_per_range) <= HIGHEST_QUOTA;
-        require(is_bounded, "otp_limits", format!("use up to {HIGHEST_QUOTA}, or 0 for no limit"))?;
-        Ok(limits)
+        bounded("otp_limits.unentered_per_range", limits.unentered_per_range).map(|()| limits)
     }
+}
+
+fn forbidden(words: Vec<String>) -> Result<Option<ForbiddenWords>, Mistake> {
+    require(
+        words.iter().all(|word| !fold(word).trim().is_empty()),
+        "forbidden_words",
+        "holds an empty word, which every text has",
+    )?;
+    (!words.is_empty())
+        .then(|| ForbiddenWords::new(words))
+        .transpose()
+        .map_err(|error| Mistake::new("forbidden_words", error))
 }
 
 /// Empty for all.
@@ -75,6 +117,7 @@ fn countries(written: Vec<String>) -> Result<Vec<Region>, Mistake> {
 
 impl Section {
     fn read(self) -> Result<Tenant, Mistake> {
+        let none = Quota::default();
         let mut tenant = Tenant {
             api_keys: self.api_keys.into_iter().map(Into::into).collect(),
             signature: self.signature.map(Into::into),
@@ -83,9 +126,23 @@ impl Section {
             callback_networks: self.callback_networks.into_iter().map(Into::into).collect(),
             otp_countries: self.otp_countries.map(countries).transpose()?,
             otp_limits: self.otp_limits.read()?,
+            marketing_hours: self.marketing_hours.map(|hours| hours.0).unwrap_or_default(),
+            forbidden_words: forbidden(self.forbidden_words)?,
+            frequency: [
+                none,
+                self.frequency.transactional.over(none, "frequency.transactional")?,
+                self.frequency.marketing.over(none, "frequency.marketing")?,
+            ],
+            same_text: self.same_text.over(none, "same_text")?,
+            daily_spend: self.daily_spend.map(Into::into),
             ..Tenant::new(self.name.0)
         };
-        given!(self => tenant; senders, classes, events, backlog_limit);
+        given!(self => tenant; senders, classes, events, backlog_limit, opt_out_wording, opt_out_words, rate, daily_parts);
+        require(
+            tenant.rate.is_none_or(|rate| (0.001..=1e6).contains(&rate)),
+            "rate",
+            "use 0.001 to 1000000 messages a second",
+        )?;
         require(!tenant.api_keys.is_empty(), "api_keys", "is empty; give the tenant a key")?;
         require(!tenant.classes.is_empty(), "classes", "is empty; name a class, or leave it out to allow all")?;
         for (position, sender) in tenant.senders.iter().enumerate() {

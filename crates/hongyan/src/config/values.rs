@@ -4,6 +4,7 @@ use crate::secrets::SHORTEST;
 use crate::store::Location;
 use hongyan_core::Name;
 use hongyan_core::callback::normal_url;
+use hongyan_core::money::{Money, MoneyError};
 use hongyan_core::reading::Period;
 use hongyan_core::time::DAY;
 use ipnet::IpNet;
@@ -50,7 +51,25 @@ checked! {
     Network(IpNet) from String: network;
     /// Without its brackets, whether or not it was written with them.
     Signature(String) from String: signature;
+    Amount(Money) from Written: amount;
     StoreUrl(Location) from String: Location::parse;
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected an amount, such as \"0.045\"")]
+enum Written {
+    Text(String),
+    /// Its shortest form is what was written, for any amount of up to 15 digits.
+    Number(f64),
+}
+
+fn amount(written: Written) -> Result<Money, String> {
+    match written {
+        Written::Text(text) => text,
+        Written::Number(number) => number.to_string(),
+    }
+    .parse()
+    .map_err(|error: MoneyError| error.to_string())
 }
 
 fn pause(Period(duration): Period) -> Result<Duration, String> {

@@ -40,3 +40,18 @@ async fn three_nodes_send_one_code_approve_it_once_and_allow_five_guesses() {
     }
     assert_eq!(rig.texts().len(), 6);
 }
+
+#[tokio::test]
+async fn three_nodes_share_one_daily_limit_one_blocklist_and_one_usage() {
+    let changes = json!({"tenant": [{"daily_parts": 8}], "channel": [{"connections": 3, "price": "0.045"}]});
+    let rig = Rig::on_postgres("all", changes).await;
+    let [second, third] = rig.add_two([json!({}), json!({})]).await;
+    let clients = [&rig.shop, &second.shop, &third.shop].map(Client::clone);
+    let send = |client: Client| async move { client.try_send(json!({})).await.status.to_string() };
+    let path = format!("/v1/blocklist/{}", crate::harness::PHONE);
+    second.shop.call("PUT", &path, r#"{"scope": "all"}"#).await.json(200);
+    assert_eq!(count(&clients, "403", send).await, 21);
+    assert_eq!(third.shop.call("DELETE", &path, "").await.status, 204);
+    assert_eq!(count(&clients, "202", send).await, 8);
+    second.shop.await_json("/v1/usage", json!({"total": {"delivered": 8, "cost": "0.36"}})).await;
+}

@@ -1,5 +1,6 @@
 //! Several real processes on one PostgreSQL database. `--nocapture` shows the times that they take.
 
+mod campaigns;
 mod codes;
 mod database;
 #[allow(dead_code, unused_imports, reason = "the tests of one gateway use the rest")]

@@ -1,8 +1,11 @@
 //! The real binary, driven as its users drive it: over HTTP, SMPP, signals and the command line.
 
 mod bad_input;
+mod campaigns;
 mod china;
 mod commands;
+mod consent;
+mod costs;
 mod dispatch;
 mod events;
 mod failover;
@@ -21,6 +24,7 @@ mod provider_tools;
 mod providers;
 mod proxy;
 mod receipts;
+mod reconciliation;
 mod reload;
 mod resending;
 mod routes;

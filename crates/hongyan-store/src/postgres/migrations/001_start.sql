@@ -40,7 +40,8 @@ CREATE TABLE messages (
     ttl bigint NOT NULL,
     link_id text,
     template text,
-    params text
+    params text,
+    campaign bigint
 );
 CREATE INDEX messages_by_recipient ON messages (recipient, id);
 CREATE INDEX messages_by_reference ON messages (reference, id) WHERE reference IS NOT NULL;
@@ -136,6 +137,23 @@ CREATE TABLE documents (name text COLLATE "C" PRIMARY KEY, body text, revision b
 -- Counts and live codes by number, client address and range, and marks by which repeats are known.
 CREATE TABLE guards (key bigint PRIMARY KEY, until bigint NOT NULL, guard bytea NOT NULL) WITH (fillfactor = 80);
 CREATE INDEX guards_by_until ON guards (until);
+
+CREATE TABLE campaigns (id bigint PRIMARY KEY, tenant text COLLATE "C" NOT NULL, kept_until bigint, state bytea NOT NULL)
+    WITH (fillfactor = 50);
+CREATE INDEX campaigns_by_tenant ON campaigns (tenant, id);
+CREATE INDEX campaigns_by_end ON campaigns (kept_until) WHERE kept_until IS NOT NULL;
+
+-- A campaign's rows and their fates, a few hundred in each.
+CREATE TABLE pieces (campaign bigint, place bigint, bytes bytea NOT NULL, PRIMARY KEY (campaign, place));
+
+-- Usage by day, and each campaign's messages by status. Each node adds to rows of its own.
+CREATE TABLE totals (
+    book text COLLATE "C",
+    line text COLLATE "C",
+    node smallint,
+    value bigint NOT NULL,
+    PRIMARY KEY (book, line, node)
+) WITH (fillfactor = 50);
 
 CREATE TABLE unmatched (id bigint PRIMARY KEY, heard bytea NOT NULL);
 

@@ -20,7 +20,8 @@ CREATE TABLE messages (
     ttl INTEGER NOT NULL,
     link_id TEXT,
     template TEXT,
-    params TEXT
+    params TEXT,
+    campaign INTEGER
 );
 
 -- The encrypted texts of live otp messages.
@@ -120,6 +121,22 @@ CREATE TABLE inbound (
 -- The operator's overrides and other small data, which every node holds in memory. One that is
 -- deleted keeps its row, without a body, so that the deletion has a revision too.
 CREATE TABLE documents (name TEXT NOT NULL UNIQUE, body TEXT, revision INTEGER PRIMARY KEY AUTOINCREMENT);
+
+CREATE TABLE campaigns (id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, kept_until INTEGER, state BLOB NOT NULL);
+CREATE INDEX campaigns_by_tenant ON campaigns (tenant);
+CREATE INDEX campaigns_by_end ON campaigns (kept_until) WHERE kept_until IS NOT NULL;
+
+-- A campaign's rows and their fates, a few hundred in each.
+CREATE TABLE pieces (campaign INTEGER NOT NULL, place INTEGER NOT NULL, bytes BLOB NOT NULL, UNIQUE (campaign, place));
+
+-- Usage by day, and each campaign's messages by status.
+CREATE TABLE totals (
+    book TEXT,
+    line TEXT,
+    node INTEGER,
+    value INTEGER NOT NULL,
+    PRIMARY KEY (book, line, node)
+) WITHOUT ROWID;
 
 CREATE TABLE tallies (
     awaiting_retry INTEGER NOT NULL,

@@ -31,6 +31,7 @@ pub(super) fn usual(database: Option<&Database>, carrier: SocketAddr, webhook_ur
         "store": {"url": store_url, "secret": STORE_SECRET},
         "shutdown": {"notice": "0s"},
         "tenant": [{"name": "shop", "api_keys": [SHOP_KEY], "webhook_url": webhook_url, "webhook_secret": WEBHOOK_SECRET,
+            "marketing_hours": "00:00-24:00", "opt_out_wording": "",
             "otp_limits": {"per_number": {"minute": 0, "hour": 0, "day": 0}}}],
         "channel": [channel("carrier", carrier)],
     })
@@ -42,7 +43,7 @@ pub(crate) fn channel(name: &str, address: SocketAddr) -> Value {
 
 /// A second tenant, with no webhook.
 pub(crate) fn bank() -> Value {
-    json!({"name": "bank", "api_keys": [BANK_KEY]})
+    json!({"name": "bank", "api_keys": [BANK_KEY], "marketing_hours": "00:00-24:00"})
 }
 
 /// Changes to the tenant. Most tests send all their codes to one phone, and so have no limit for a number.

@@ -1,6 +1,7 @@
 //! Starts a gateway with all that surrounds it, on loopback, and ends it with its test.
 
 mod api;
+pub(crate) mod campaigns;
 pub(crate) mod config;
 mod http;
 mod json;
