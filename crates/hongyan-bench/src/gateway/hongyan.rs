@@ -79,6 +79,7 @@ impl Gateway for Hongyan {
     fn configuration(&self) -> anyhow::Result<(&'static str, String)> {
         let Wiring { feedback, carriers, sink, http, admin, .. } = &self.wiring;
         let mut file = json!({
+            "default_region": "CN",
             "http": {"listen": http},
             "admin": {"listen": admin},
             "store": match &self.database_url {

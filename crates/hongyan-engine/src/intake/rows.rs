@@ -38,6 +38,9 @@ impl Intake<'_> {
         if class == Class::Otp {
             return Err(invalid("class", "a campaign cannot send codes"));
         }
+        if variables.is_some() && brief.class != Some(class) {
+            return Err(invalid("template", format!("has been given the class {class}")));
+        }
         let wanted = template.variables().map_err(|error| invalid("text", error))?;
         let variables = variables.map_or_else(|| wanted.iter().map(|&name| name.into()).collect(), <[_]>::to_vec);
         if wanted.len() != variables.len() || wanted.iter().any(|name| !variables.iter().any(|known| known == name)) {
@@ -77,8 +80,8 @@ impl Intake<'_> {
             None => request.params = Some(params),
         }
         let mut entrant = self.check_for(to, request, now)?;
-        if entrant.message.class == Class::Otp {
-            return Err(invalid("text", "fits a template for codes, which a campaign cannot send"));
+        if entrant.message.class != wording.class {
+            return Err(invalid("text", format!("fits a template of the class {}", entrant.message.class)));
         }
         Arc::make_mut(&mut entrant.message).campaign = campaign;
         // A campaign has a rate of its own.

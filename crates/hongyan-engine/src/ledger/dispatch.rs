@@ -130,6 +130,9 @@ impl Dispatcher {
         let Some(Record { message, progress }) = batch.edit(id).map(|changed| &mut changed.record) else {
             return;
         };
+        if message.campaign.is_some() && progress.attempts().is_empty() {
+            progress.live_until(now + message.ttl);
+        }
         if routing.catalog.blocklists.blocks(&message.tenant, message.to, message.class) {
             return progress.withdraw(Fault::Blocked, now);
         }

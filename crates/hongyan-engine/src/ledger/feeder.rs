@@ -14,7 +14,7 @@ use hongyan_core::guard::Limit;
 use hongyan_core::progress::Fault;
 use hongyan_core::time::{DAY, HOUR, MINUTE};
 use hongyan_core::{CampaignId, Class, MessageId, Status, Time, event};
-use hongyan_store::{CampaignChange, Error, Piece, PieceKind, Result};
+use hongyan_store::{CampaignChange, Piece, PieceKind, Result};
 use std::time::Duration;
 
 /// With so many messages waiting to go, a campaign is given no more.
@@ -57,6 +57,17 @@ pub(super) fn store(batch: &mut Batch, campaign: Campaign) {
 /// A low rate may be raised with no change of status, so no wait for it is long.
 fn after_pace(paced: Time, now: Time) -> Time {
     paced.clamp(now + PAUSE, now + ENDING)
+}
+
+fn passes(refusal: &Refusal) -> bool {
+    refusal.code == Code::BacklogFull || matches!(refusal.limit, Some(Limit::DailyParts | Limit::DailySpend))
+}
+
+/// For what a person has to mend. To skip the rows instead would lose the rest of the list.
+fn pause(batch: &mut Batch, mut campaign: Campaign, reason: String) {
+    campaign.set_status(CampaignStatus::Paused, batch.now);
+    tracing::warn!(campaign = %campaign.id, tenant = %campaign.tenant, reason, "the campaign is paused");
+    store(batch, Campaign { notice: Some(reason), ..campaign });
 }
 
 impl Feeder {
@@ -171,9 +182,7 @@ impl Feeder {
         let wording = match intake.wording(&campaign.brief, Some(&campaign.variables)) {
             Ok(wording) => wording,
             Err(refusal) => {
-                campaign.set_status(CampaignStatus::Paused, now);
-                tracing::warn!(campaign = %campaign.id, tenant = %campaign.tenant, reason = refusal.detail, "the campaign is paused");
-                store(batch, Campaign { notice: Some(refusal.detail), ..campaign });
+                pause(batch, campaign, refusal.detail);
                 return Ok(None);
             }
         };
@@ -185,9 +194,11 @@ impl Feeder {
         }
         let skipped = campaign.done % PIECE_ROWS;
         let piece = batch.writer.piece(campaign.id, PieceKind::Valid.place(campaign.done - skipped))?;
-        let rows: Vec<ValidRow> =
-            piece.ok_or_else(|| Error::Failed(format!("rows of {} are missing", campaign.id).into()))?.items()?;
-        let rows = rows.get(skipped as usize..).unwrap_or_default();
+        let rows: Vec<ValidRow> = piece.and_then(|piece| piece.items().ok()).unwrap_or_default();
+        let Some(rows) = rows.get(skipped as usize..).filter(|rows| !rows.is_empty()) else {
+            pause(batch, campaign, "its next rows cannot be read from the store".into());
+            return Ok(None);
+        };
         // While all of them sleep they stay rows, and so leave at the campaign's rate in the morning.
         let openings = rows
             .iter()
@@ -218,14 +229,13 @@ impl Feeder {
         Helping { mut campaign, entrants }: Helping,
         mut accept: impl FnMut(&mut Batch, &mut Entrant) -> std::result::Result<MessageId, Refusal>,
     ) {
-        let (now, mut fates, mut wait) = (batch.now, Vec::<Fate>::new(), None);
+        let (now, mut fates, mut obstacle) = (batch.now, Vec::<Fate>::new(), None);
         for entrant in entrants {
             match entrant.and_then(|mut entrant| accept(batch, &mut entrant)) {
                 Err(refusal)
-                    if refusal.code == Code::BacklogFull
-                        || matches!(refusal.limit, Some(Limit::DailyParts | Limit::DailySpend)) =>
+                    if passes(&refusal) || matches!(refusal.code, Code::NoRoute | Code::TemplateNotEnabled) =>
                 {
-                    wait = Some(refusal.detail);
+                    obstacle = Some(refusal);
                     break;
                 }
                 fate => fates.push(fate.map_err(|refusal| refusal.detail)),
@@ -238,11 +248,14 @@ impl Feeder {
             .extend((!fates.is_empty()).then(|| Piece::new(campaign.id, PieceKind::Fates, campaign.done, &fates)));
         let paced = campaign.advance(fates.len() as u32);
         let rest = match campaign.brief.rate {
-            _ if wait.is_some() => now + LIMITED,
+            _ if obstacle.as_ref().is_some_and(passes) => now + LIMITED,
             Some(_) if paced > now => after_pace(paced, now),
             _ => now,
         };
         self.rest(&campaign, rest);
-        store(batch, Campaign { notice: wait, ..campaign });
+        match obstacle {
+            Some(refusal) if !passes(&refusal) => pause(batch, campaign, refusal.detail),
+            _ => store(batch, Campaign { notice: obstacle.map(|refusal| refusal.detail), ..campaign }),
+        }
     }
 }

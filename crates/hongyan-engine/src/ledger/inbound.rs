@@ -54,7 +54,7 @@ pub(super) fn receive(batch: &mut Batch, arrivals: Vec<Arrival>) -> Result<()> {
     Ok(())
 }
 
-/// It holds for the tenants whose sender it was written to. If that is none of several, it holds for all.
+/// It holds for the tenants whose sender it was written to. If that is none of several, it holds for all that heed the word.
 fn heed_opt_out(batch: &mut Batch, from: Number, Inbound { to, text, .. }: &Inbound) {
     let tenants = &batch.plan.settings.tenants;
     let heeds = |tenant: &&Tenant| is_opt_out(text, &tenant.opt_out_words);
@@ -62,7 +62,8 @@ fn heed_opt_out(batch: &mut Batch, from: Number, Inbound { to, text, .. }: &Inbo
     // Any tenant may use a channel's own sender.
     let is_shared = || batch.plan.settings.channels.iter().any(|channel| channel.sender.as_ref() == Some(to));
     let owners: Vec<&str> = match tenants.len() > 1 && (addressed.is_empty() || is_shared()) {
-        true => tenants.iter().find(heeds).map(|_| EVERYONE).into_iter().collect(),
+        true if tenants.iter().all(|tenant| heeds(&tenant)) => vec![EVERYONE],
+        true => tenants.iter().filter(heeds).map(|tenant| tenant.name.as_str()).collect(),
         false => addressed.into_iter().filter(heeds).map(|tenant| tenant.name.as_str()).collect(),
     };
     let news = owners.into_iter().filter(|owner| batch.catalog.blocklists.get(owner, from).is_none());

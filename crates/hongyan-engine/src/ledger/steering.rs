@@ -33,7 +33,11 @@ pub(super) fn obey(batch: &mut Batch, order: Order) -> Result<std::result::Resul
                 Some(change) => Some(change.campaign.clone()),
                 None => batch.writer.campaign(id, true)?,
             };
-            let Some(mut campaign) = found.filter(|campaign| campaign.tenant == tenant) else {
+            // Retention may have begun on its rows.
+            let is_kept = |campaign: &Campaign| {
+                campaign.kept_until(batch.plan.settings.retention).is_none_or(|until| batch.now <= until)
+            };
+            let Some(mut campaign) = found.filter(|campaign| campaign.tenant == tenant && is_kept(campaign)) else {
                 return Ok(Err(Refusal::no_such_campaign()));
             };
             if let Err(status) = campaign.steer(steering, batch.now) {

@@ -269,8 +269,8 @@ fn run_timers(batch: &mut Batch, polls: &mut Vec<(Arc<Bound>, Question)>) -> Res
     }
     for &id in &overdue {
         if let Some(Record { message, progress }) = batch.edit(id).map(|changed| &mut changed.record) {
-            // A pause must not cost the messages that were made just before it.
-            if catalog.holds(message.campaign) {
+            // Neither a pause nor a slow link may cost the messages that the feeder has made ahead.
+            if catalog.holds(message.campaign) || (message.campaign.is_some() && progress.attempts().is_empty()) {
                 progress.live_until(now + message.ttl);
             }
             progress.wake(now);

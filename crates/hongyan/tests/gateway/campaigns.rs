@@ -315,3 +315,38 @@ async fn the_command_line_says_what_is_wrong_and_saves_no_refusal() {
     }
     assert!(!rig.folder().join("out.csv").exists());
 }
+
+#[tokio::test]
+async fn a_lost_route_pauses_it_and_costs_no_row() {
+    let mut rig = Rig::start().await;
+    let campaign = rig.shop.draft(3).await;
+    let route =
+        |country| json!({"route": [{"name": "only", "match": {"country": country}, "channels": {"carrier": 1}}]});
+    rig.reload(route("GB")).await.json(200);
+    rig.shop.steer(&campaign, "start").await;
+    let paused = rig.shop.await_json(&campaign, json!({"status": "paused", "pending": 3, "skipped": 0})).await;
+    assert_says(&string(&paused["notice"]), &["no route"]);
+    rig.reload(route("CN")).await.json(200);
+    rig.shop.steer(&campaign, "resume").await;
+    rig.shop.await_finish(&campaign, 3).await;
+}
+
+#[tokio::test]
+async fn a_template_that_changes_its_class_cannot_take_it_past_the_rules_for_marketing() {
+    let rig = Rig::start().await;
+    rig.shop.put_template("t", json!({"text": "Sale"})).await.json(200);
+    let draft = rig.shop.upload(PATH, &[("template", "t")], numbered_rows(3).as_bytes()).await.json(201);
+    let campaign = format!("{PATH}/{}", string(&draft["id"]));
+    rig.shop.put_template("t", json!({"text": "Sale", "class": "transactional"})).await.json(200);
+    rig.shop.steer(&campaign, "start").await;
+    rig.shop.await_json(&campaign, json!({"status": "paused", "pending": 3})).await;
+}
+
+#[tokio::test]
+async fn rows_do_not_expire_while_they_wait_for_a_slow_link() {
+    let rig = Rig::with(json!({"channel": [{"rate": 20}]})).await;
+    let draft = rig.shop.upload(PATH, &[("text", "${n}"), ("ttl", "2s")], numbered_rows(70).as_bytes()).await.json(201);
+    let campaign = format!("{PATH}/{}", string(&draft["id"]));
+    rig.shop.steer(&campaign, "start").await;
+    rig.shop.await_finish(&campaign, 70).await;
+}

@@ -152,3 +152,12 @@ async fn caps_the_same_text_and_forbidden_words_are_refused_by_name() {
         assert_eq!(refusal["detail"], format!("text: holds the forbidden word {word:?}"));
     }
 }
+
+#[tokio::test]
+async fn a_tenant_that_does_not_heed_a_word_is_not_blocked_by_another_that_does() {
+    let rig = Rig::with(json!({"tenant": [{"opt_out_words": ["R"]}, bank()]})).await;
+    rig.carrier.send_text(PHONE, SENDER, "N");
+    let look = async || rig.tenant(BANK_KEY).try_send(marketing()).await.status;
+    crate::harness::until("the opt-out", look, |status| *status == 403).await;
+    rig.shop.send(marketing()).await;
+}

@@ -18,8 +18,8 @@ async fn an_attempt_keeps_the_price_of_its_day_and_usage_adds_them_up_exactly() 
     for (to, status, cost) in [
         ("+8613000000001", "delivered", "0.045"),
         ("+447400123456", "delivered", "0.31"),
-        (&Behaviour::Undelivered.number().to_string(), "undelivered", "0.10"),
-        (&Behaviour::Refused.number().to_string(), "failed", "0.00"),
+        (Behaviour::Undelivered.number(), "undelivered", "0.10"),
+        (Behaviour::Refused.number(), "failed", "0.00"),
     ] {
         assert_eq!(rig.shop.send_until(status, json!({"to": to})).await["cost"], cost, "{to}");
     }
