@@ -211,6 +211,9 @@ impl Reading<'_> {
         // A quorum queue puts what comes back behind what came back before, so only taking all keeps the order.
         while let Ok(Some(_)) = self.next(REACH).await {}
         let taken_back = async {
+            // A channel holds back acknowledgements that a quorum queue is behind with, and drops them if it closes.
+            // The queue answers a cancel only once it has caught up.
+            answer(self.channel.basic_cancel(self.letters.tag(), Default::default())).await?;
             answer(self.channel.close(REPLY_SUCCESS, "".into())).await?;
             let channel = answer(self.connection.create_channel()).await?;
             loop {

@@ -238,6 +238,11 @@ impl Inbox {
         while let Ok(Some(Ok(moved))) = timeout(2 * SECOND, self.moving.join_next()).await {
             self.moved(moved).await?;
         }
+        // Behind one that is held each acknowledgement is a frame of its own. A quorum queue falls behind with many,
+        // and a channel that closes then drops them. With the consumer cancelled, nothing tells when it has caught up.
+        if !self.unsettled.is_empty() {
+            sleep(SECOND).await;
+        }
         answer(self.channel.close(REPLY_SUCCESS, "".into())).await
     }
 }
