@@ -124,10 +124,11 @@ async fn throttling_slows_the_channel_and_loses_nothing() {
     for kind in KINDS {
         let rig = kind.rig(json!({})).await;
         rig.carrier.set_faults(Faults { throttle_above: Some(20), ..Faults::default() });
-        rig.shop.send_many(30, json!({})).await;
-        rig.await_deliveries(30).await;
+        // More than two seconds' worth, since the burst may straddle two of the carrier's seconds.
+        rig.shop.send_many(45, json!({})).await;
+        rig.await_deliveries(45).await;
         let counts = rig.carrier.counts();
-        assert!(counts.throttled > 0 && counts.accepted == 30, "{kind:?}: {counts:?}");
+        assert!(counts.throttled > 0 && counts.accepted == 45, "{kind:?}: {counts:?}");
     }
 }
 
