@@ -132,7 +132,6 @@ pub(super) fn called(
                 let id = id.unwrap_or_else(|| sha256_hex(entry.to_string())[..32].into());
                 called.inbound.push((InboundPart { from, to, content, concat: None, link_id: None }, id));
             }
-
             None => unread += 1,
         }
     }
