@@ -75,9 +75,13 @@ pub(super) async fn keep(tenant: Name, queue: Queue, mut duty: Duty) {
 async fn consume(connection: &Connection, tenant: &Name, queue: Queue, duty: &mut Duty) -> Result<(), Fault> {
     let shared = duty.shared.clone();
     let (kind, prefetch) = (shared.settings.queue_type, shared.settings.prefetch);
-    Queue::Dead.declare(connection, tenant, kind).await?;
-    let (channel, _) = queue.declare(connection, tenant, kind).await?;
-    let mut deliveries = queue.consume(&channel, tenant, prefetch).await?;
+    let begin = async {
+        Queue::Dead.declare(connection, tenant, kind).await?;
+        let (channel, _) = queue.declare(connection, tenant, kind).await?;
+        Ok::<_, Fault>((queue.consume(&channel, tenant, prefetch).await?, channel))
+    };
+    // Nothing is held yet, so a stop need not wait for a queue that does not answer.
+    let Some((mut deliveries, channel)) = duty.stop.or(begin).await.transpose()? else { return Ok(()) };
     duty.works();
     let (mut reloads, held) = (shared.engine.reloads(), shared.figures.held(tenant, queue));
     let (unsettled, waiting, leaving, moving) = Default::default();

@@ -50,8 +50,11 @@ pub(super) async fn keep(tenant: Name, mut duty: Duty) {
 
 async fn serve(connection: &Connection, tenant: &Name, duty: &mut Duty) -> Result<(), Fault> {
     let (shared, exchange) = (duty.shared.clone(), topology::exchange(tenant));
-    let channel = topology::declare_exchange(connection, tenant).await?;
-    answer(channel.confirm_select(Default::default())).await?;
+    let begin = async {
+        let channel = topology::declare_exchange(connection, tenant).await?;
+        answer(channel.confirm_select(Default::default())).await.map(|()| channel)
+    };
+    let Some(channel) = duty.stop.or(begin).await.transpose()? else { return Ok(()) };
     let ((sender, mut orders), mut batch) = (mpsc::unbounded_channel(), Vec::<Order>::new());
     // Declared last, so that it is detached before any order is dropped as not tried.
     let _attachment = shared.engine.attach(tenant, &Destination::Broker, WINDOW, Arc::new(Outlet(sender)));

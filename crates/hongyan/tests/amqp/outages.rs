@@ -1,4 +1,4 @@
-//! A broker that is short of memory, or silent.
+//! A broker that is short of memory, or silent in whole or in part.
 
 use crate::harness::message;
 use crate::stage::{App, await_broker, await_metric, await_texts};
@@ -48,4 +48,20 @@ async fn heartbeats_find_a_silent_broker_and_http_goes_on_without_it() {
     heard.await_messages(1, json!({"json": {"data": {"id": id}}})).await;
     app.publish("send", json!([{"body": message(json!({"text": "later"}))}])).await;
     assert_eq!(await_texts(&rig, 2).await, ["hello", "later"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_queue_that_never_answers_holds_up_neither_the_other_nor_a_stop() {
+    let app = App::alone().await;
+    let mut rig = app.gateway(json!({}), json!({})).await;
+    rig.stop().await;
+    let order = |verb| app.broker.ctl(&["eval", &format!("sys:{verb}('%2F_{}').", app.name("otp"))]);
+    order("suspend");
+    rig.resume(json!({"shutdown": {"timeout": "10m"}})).await;
+    app.publish("send", json!([{"body": message(json!({}))}])).await;
+    assert_eq!(await_texts(&rig, 1).await, ["hello"]);
+    await_broker(&rig, Some(&app.name("otp"))).await;
+    rig.stop().await;
+    assert!(!rig.process.output().contains("gave no answer"), "the stop waited for the broker");
+    order("resume");
 }
