@@ -26,7 +26,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
 pub(crate) struct Shard {
@@ -102,8 +102,10 @@ impl Shard {
         inside.until_ready().await?;
 
         let mut senders = JoinSet::new();
-        if let Some(url) = &wiring.broker_url {
-            timeout(patience, broker::subscribe(url)).await.context("the gateway made no exchange for events")?;
+        if let (Some(url), Some(broker)) = (&wiring.broker_url, broker.clone()) {
+            let subscribed = timeout(patience, broker::subscribe(url, scene.nodes.len())).await;
+            subscribed.context("the gateway did not take up its queues and its exchange")?;
+            spawn_blocking(move || broker.save_declarations()).await?;
             servers.spawn(broker::listen(scene.clone(), url.clone()));
             senders.spawn(broker::send(scene.clone(), url.clone(), rng.fork()));
         }

@@ -55,7 +55,13 @@ impl Broker {
         self.folder.path().join("ca.pem")
     }
 
-    /// `kill -9`. RabbitMQ 3.10 does not recover a quorum queue that was declared just before.
+    /// RabbitMQ 3.10 saves its directory of quorum queues up to a second after it has answered a declaration, and a
+    /// queue that is not in it never answers again after a crash. So this comes between declaring and killing.
+    pub fn save_declarations(&self) {
+        self.ctl(&["eval", "[ok = dets:sync(Table) || Table <- dets:all()]."]);
+    }
+
+    /// `kill -9`.
     pub fn kill(&self) {
         self.run("kill", &[]);
     }

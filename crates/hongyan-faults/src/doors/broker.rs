@@ -50,9 +50,14 @@ async fn insist<T, F: Future<Output = Result<T>>>(
     }
 }
 
-/// Waits until a gateway has made the exchange. No event may come before this.
-pub(crate) async fn subscribe(url: &str) {
+/// Waits until the gateways have made the exchange and all consume from both queues. No event may come before this.
+pub(crate) async fn subscribe(url: &str, gateways: usize) {
     let bind = async |channel: Channel| {
+        for queue in ["send", "otp"] {
+            let (queue, passive) = (format!("hongyan.{TENANT}.{queue}"), QueueDeclareOptions::default().passive());
+            let queue = channel.queue_declare(queue.into(), passive, Default::default()).await?;
+            anyhow::ensure!(queue.consumer_count() as usize == gateways, "a gateway does not consume yet");
+        }
         let durable = QueueDeclareOptions { durable: true, ..Default::default() };
         channel.queue_declare(QUEUE.into(), durable, Default::default()).await?;
         let exchange = format!("hongyan.{TENANT}.events").into();

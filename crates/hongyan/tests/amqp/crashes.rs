@@ -20,6 +20,7 @@ async fn nothing_is_lost_when_first_the_gateway_and_then_the_broker_is_killed() 
     let mut rig = app.gateway(json!({}), json!({"webhook_url": null})).await;
     app.declare("heard", json!({"x-queue-type": "quorum"})).await;
     app.bind("heard", "#").await;
+    app.broker.save_declarations();
     let mut collector = Process::start(&mut app.pika("collect", &[&app.name("heard"), &count.to_string()]));
 
     let mut first_half = app.flood(0..count / 2);
