@@ -25,7 +25,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::spawn_blocking;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 const LARGEST_FILE: u64 = 1 << 30;
 const LARGEST_FIELD: usize = 64 << 10;
@@ -35,6 +35,9 @@ const MOST_FIELDS: usize = 32;
 const LARGEST_REST: usize = 4 << 20;
 /// On one listener, from the first byte until the handler is done.
 const MOST_UPLOADS: usize = 4;
+/// An upload may lag this far behind the least speed. A trickle would keep its place for ever.
+const MOST_LAG: Duration = Duration::from_secs(300);
+const LEAST_BYTES_A_SECOND: u32 = 16 << 10;
 const CHUNK: usize = 64 << 10;
 
 pub(super) struct Uploads {
@@ -58,6 +61,8 @@ pub struct Upload<F = File> {
 enum Cut {
     #[error("the upload stalled")]
     Stalled,
+    #[error("the upload is slower than {} KiB a second", LEAST_BYTES_A_SECOND >> 10)]
+    Slow,
     #[error("the body broke off")]
     Broken,
     #[error("the body is not a whole multipart form with this boundary")]
@@ -136,7 +141,7 @@ impl Uploads {
     }
 
     fn parts<'a>(&'a self, body: Body, boundary: String, rest: &'a AtomicUsize) -> Multipart<'a> {
-        let chunks = stream::try_unfold(body, move |mut body| async move {
+        let chunks = stream::try_unfold((body, Instant::now() + MOST_LAG), move |(mut body, due)| async move {
             let Some(frame) = timeout(self.longest_pause, body.frame()).await.map_err(|_| Cut::Stalled)? else {
                 return Ok(None);
             };
@@ -144,7 +149,11 @@ impl Uploads {
             if rest.fetch_add(data.len(), Relaxed) > LARGEST_REST {
                 return Err(Cut::Shapeless);
             }
-            Ok(Some((data, body)))
+            let due = due + Duration::from_secs(data.len() as u64) / LEAST_BYTES_A_SECOND;
+            if Instant::now() > due {
+                return Err(Cut::Slow);
+            }
+            Ok(Some((data, (body, due))))
         });
         Multipart::new(chunks, boundary)
     }
@@ -189,7 +198,7 @@ async fn field(name: String, mut part: Field<'_>) -> Result<(String, String), Pr
 fn unreadable(error: multer::Error) -> Problem {
     let cut = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref()).unwrap_or(&Cut::Shapeless);
     match cut {
-        Cut::Stalled => Problem::new(HttpCode::RequestTimeout, cut.to_string()),
+        Cut::Stalled | Cut::Slow => Problem::new(HttpCode::RequestTimeout, cut.to_string()),
         Cut::Broken | Cut::Shapeless => Problem::new(HttpCode::InvalidHttp, cut.to_string()),
     }
 }

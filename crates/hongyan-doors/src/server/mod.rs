@@ -30,8 +30,8 @@ pub struct Limits {
     pub connections: u32,
     /// From a request's first byte to the end of its headers.
     pub header_timeout: Duration,
-    /// For a request's body to arrive, and again for the answer to be taken. A file may take any
-    /// time, and pause for this long.
+    /// For a request's body to arrive, and again for the answer to be taken. A file may take longer,
+    /// and pause for this long.
     pub body_timeout: Duration,
     pub idle_timeout: Duration,
 }

@@ -158,14 +158,20 @@ async fn a_stalled_upload_is_cut_off() {
 
 /// The clock jumps to each timer, so the minutes cost nothing.
 #[tokio::test(start_paused = true)]
-async fn an_upload_that_moves_may_take_minutes() {
-    let (pause, body) = (Limits::default().body_timeout, form(&[("file", "1"), ("text", "a")]));
-    let chunks = stream::unfold(body.into_bytes().into_iter(), move |mut bytes| async move {
-        sleep(pause / 2).await;
-        Some((io::Result::Ok(vec![bytes.next()?]), bytes))
-    });
-    let request = Request::builder().header(CONTENT_TYPE, "multipart/form-data; boundary=b");
-    assert!(Uploads::new(pause).read(request.body(Body::from_stream(chunks)).unwrap()).await.is_ok());
+async fn an_upload_may_take_many_minutes_unless_it_trickles() {
+    let (pause, body) = (Limits::default().body_timeout, form(&[("file", &"1".repeat(LARGEST)), ("text", "a")]));
+    let upload = async |bytes_a_second: u32| {
+        let chunks = body.as_bytes().chunks(10 * bytes_a_second as usize).map(<[u8]>::to_vec);
+        let chunks = stream::unfold(Vec::from_iter(chunks).into_iter(), async |mut chunks| {
+            sleep(Duration::from_secs(10)).await;
+            Some((io::Result::Ok(chunks.next()?), chunks))
+        });
+        let request = Request::builder().header(CONTENT_TYPE, "multipart/form-data; boundary=b");
+        Uploads::new(pause).read(request.body(Body::from_stream(chunks)).unwrap()).await.map(drop)
+    };
+    assert!(upload(LEAST_BYTES_A_SECOND).await.is_ok());
+    let refusal = upload(LEAST_BYTES_A_SECOND / 2).await.unwrap_err().on_the_wire();
+    assert!(refusal.contains("408") && refusal.contains("slower than 16 KiB a second"), "{refusal}");
 }
 
 #[tokio::test]
