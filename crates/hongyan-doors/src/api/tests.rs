@@ -2,6 +2,7 @@
 
 use super::*;
 use axum::body::Body;
+use futures_util::{FutureExt, StreamExt, stream};
 use hongyan_channels::{SmppChannel, SmppSettings};
 use hongyan_engine::{Settings, Tenant};
 use http_body_util::BodyExt;
@@ -210,4 +211,16 @@ async fn the_description_has_every_route_and_every_schema_that_it_names() {
     for reference in api.to_string().split('"').filter_map(|word| word.strip_prefix('#')) {
         assert!(api.pointer(reference).is_some(), "{reference}");
     }
+}
+
+#[tokio::test]
+async fn strangers_bodies_leave_the_tenants_their_memory() {
+    let Gateway { public, _folder, .. } = gateway(None).await;
+    let (large, line) = (" ".repeat(payload::LARGEST - 100), "POST /callbacks/carrier");
+    let endless = || Body::from_stream(stream::iter([std::io::Result::Ok(large.clone())]).chain(stream::pending()));
+    let mut held = Vec::from_iter((0..64).map(|_| Box::pin(public.ask("", line, endless()))));
+    assert!(held.iter_mut().all(|request| request.now_or_never().is_none()));
+    assert_eq!(public.ask("", line, large.clone()).await.1["code"], "overloaded");
+    let message = json!({"to": "13800000001", "text": "a"});
+    assert_eq!(public.ask(SHOP, "POST /v1/messages", format!("{large}{message}")).await.0, 202);
 }

@@ -133,6 +133,16 @@ fn each_rule_tells_once_of_its_trouble_and_once_of_its_end() {
 }
 
 #[test]
+fn a_distrusted_channel_that_gets_no_more_traffic_is_no_incident() {
+    let mut world = World::new();
+    world.count(10, 0, 50, 10);
+    world.visit.health.channels[0].trust = [("cmcc".into(), 0)].into();
+    assert_eq!(world.run(HOUR / 2), ["+receipt_rate a"]);
+    world.count(0, 0, 0, 0);
+    assert_eq!(world.run(HOUR / 2), ["-receipt_rate a"]);
+}
+
+#[test]
 fn a_blip_is_not_told_and_a_channel_that_comes_and_goes_is_one_incident() {
     let (mut world, mut told) = (World::new(), Vec::new());
     for down in [20, 20, 60, 10, 60, 60] {

@@ -102,6 +102,12 @@ impl Device {
         }
     }
 
+    fn chatter(&mut self) {
+        if self.faults.chatters {
+            ["+CREG: 1", "RING", "^RSSI:17"].into_iter().for_each(|line| self.say(line));
+        }
+    }
+
     pub(super) fn push(&mut self, byte: u8) {
         match (byte, self.session.awaits) {
             _ if self.faults.silent => {}
@@ -116,8 +122,10 @@ impl Device {
                 if !self.session.is_quiet {
                     self.output += &format!("{command}\r");
                 }
+                self.chatter();
                 let result = self.obey(command.trim());
                 if self.session.awaits.is_none() {
+                    self.chatter();
                     self.conclude(result);
                 }
             }

@@ -25,6 +25,8 @@ pub struct Faults {
     pub direct_reports: bool,
     pub no_network: bool,
     pub refuse_deletions: bool,
+    /// Around each answer come lines that nobody asked for, such as a short `+CREG`.
+    pub chatters: bool,
     /// Nothing is answered.
     pub silent: bool,
 }

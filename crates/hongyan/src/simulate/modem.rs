@@ -60,8 +60,8 @@ impl From<FaultFlags> for Faults {
             no_receipts: flags.no_receipts,
             direct_reports: flags.direct_reports,
             no_network: flags.no_network,
-            refuse_deletions: false,
             silent: flags.silent,
+            ..Self::default()
         }
     }
 }

@@ -50,6 +50,18 @@ async fn messages_wait_for_the_network() {
 }
 
 #[tokio::test]
+async fn lines_that_nobody_asked_for_are_not_taken_for_answers() {
+    let chatters = Faults { chatters: true, ..Faults::default() };
+    let modem = Modem::start(Some(PIN.into()), Faults { no_network: true, ..chatters.clone() }, 10).unwrap();
+    let rig = Rig::unlinked(on(modem.path(), json!({"pin": PIN}))).await;
+    await_down(&rig, "no network").await;
+    modem.set_faults(chatters);
+    assert_eq!(column(&rig.shop.send_until("delivered", json!({})).await["attempts"], "/outcome"), ["accepted"]);
+    modem.send_text(PHONE, "through the noise");
+    rig.await_event(json!({"data": {"text": "through the noise"}})).await;
+}
+
+#[tokio::test]
 async fn the_right_pin_is_given_again_after_a_loss_of_power() {
     let modem = Modem::start(Some(PIN.into()), Faults::default(), 10).unwrap();
     let rig = Rig::with(on(modem.path(), json!({"pin": PIN}))).await;

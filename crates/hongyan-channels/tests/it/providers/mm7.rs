@@ -89,6 +89,23 @@ async fn a_digest_challenge_is_answered_once_and_a_wrong_password_is_the_account
 }
 
 #[tokio::test]
+async fn a_centre_that_goes_back_from_digest_to_basic_gets_the_password_only_if_the_channel_allows_it() {
+    for (auth, plain) in [(Auth::Basic, "Basic"), (Auth::Digest, "none")] {
+        let mut server = Server::start().await;
+        let mut sender = sender(Mm7Settings { auth, ..own(Form::ThreeGpp) }, server.url.clone()).await;
+        for (offer, expected) in [(r#"Digest realm="r", nonce="n""#, [plain, "Digest"]), ("Basic", ["Digest", plain])] {
+            server.challenge(offer);
+            assert_eq!(sender.told(&mms(None)).await, "Account HTTP 401");
+            for scheme in expected {
+                let headers = server.next().await.headers;
+                let login = headers.get("authorization").map_or("none", |value| value.to_str().unwrap());
+                assert!(login.starts_with(scheme), "{offer}: {login}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_service_replaces_the_code_and_says_who_pays() {
     let mmsc = centre(false).await;
     let mut sender = sender(own(Form::ChinaMobile), mmsc.endpoint()).await;

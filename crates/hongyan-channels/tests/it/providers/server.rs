@@ -80,6 +80,11 @@ impl Server {
             format!("HTTP/1.1 {status} X\r\nlocation: {url}/moved\r\ncontent-length: {length}\r\n\r\n{body}");
     }
 
+    /// Asks for a login, whatever the request has.
+    pub(super) fn challenge(&self, offer: &str) {
+        *self.answer.lock() = format!("HTTP/1.1 401 X\r\nwww-authenticate: {offer}\r\ncontent-length: 0\r\n\r\n");
+    }
+
     pub(super) async fn next(&mut self) -> Heard {
         tokio::time::timeout(PATIENCE, self.heard.recv()).await.unwrap().unwrap()
     }
