@@ -274,6 +274,7 @@ fault-recipient_limit = 服务商对该号码的发送限额已用完。
 fault-template_changed = 等待期间模板被删除、停用或更改了变量。
 fault-blocked = 等待期间该号码被加入黑名单。
 fault-campaign_cancelled = 所属群发任务已取消。
+fault-opted_out = 接收方已在服务商处退订，现已加入营销黑名单。
 fault-unsubscribed = 等待期间该号码已退订或暂停订阅。
 fault-media_gone = 其媒体文件已超过保留期。
 

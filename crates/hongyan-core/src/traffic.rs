@@ -97,6 +97,8 @@ pub enum Rejection {
     Template,
     /// This number has had too many messages from this provider.
     RecipientLimit,
+    /// The phone has told this provider that it wants no more.
+    OptedOut,
 }
 
 /// A carrier's report on one part. It never holds the text that some carriers echo.

@@ -71,6 +71,11 @@ impl Blocklists {
         self.0.read().get(owner)?.get(&number.digits()).copied()
     }
 
+    /// The edit that records an opt-out, unless the list has the number already.
+    pub(crate) fn opt_out(&self, owner: &str, number: Number) -> Option<Document> {
+        self.get(owner, number).is_none().then(|| Edit::OptOut.document(owner, &[number]))
+    }
+
     pub(crate) fn blocks(&self, tenant: &str, to: Number, class: Class) -> bool {
         let lists = self.0.read();
         [tenant, EVERYONE]

@@ -9,6 +9,7 @@ use serde::Deserialize;
 pub enum Class {
     Permanent,
     Destination,
+    OptedOut,
     Sender,
     Template,
     RecipientLimit,
@@ -50,6 +51,7 @@ impl Class {
         let outcome = match self {
             Self::Permanent => Outcome::Rejected { cause: Rejection::Other, raw },
             Self::Destination => Outcome::Rejected { cause: Rejection::Destination, raw },
+            Self::OptedOut => Outcome::Rejected { cause: Rejection::OptedOut, raw },
             Self::Sender if has_own_sender => Outcome::Rejected { cause: Rejection::Sender, raw },
             Self::Template => Outcome::Rejected { cause: Rejection::Template, raw },
             Self::RecipientLimit => Outcome::Rejected { cause: Rejection::RecipientLimit, raw },

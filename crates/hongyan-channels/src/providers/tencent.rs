@@ -16,8 +16,9 @@ use serde_json::{Value, json};
 
 #[rustfmt::skip]
 const CLASSES: Table = &[
-    (Class::Destination, "FailedOperation.", "PhoneNumberInBlacklist PhoneNumberParseFail"),
+    (Class::Destination, "FailedOperation.", "PhoneNumberParseFail"),
     (Class::Destination, "InvalidParameterValue.", "IncorrectPhoneNumber"),
+    (Class::OptedOut, "FailedOperation.", "PhoneNumberInBlacklist"),
     (Class::Template, "FailedOperation.", "SignatureIncorrectOrUnapproved TemplateIncorrectOrUnapproved"),
     (Class::Template, "FailedOperation.", "TemplateUnapprovedOrNotExist"),
     (Class::Template, "UnauthorizedOperation.", "IndividualUserMarketingSmsPermissionDeny"),

@@ -21,7 +21,8 @@ const PAGE: usize = 100;
 const ROUNDING_SECONDS: i64 = 2;
 
 const CLASSES: Table = &[
-    (Class::Destination, "", "21211 21610 21614"),
+    (Class::Destination, "", "21211 21614"),
+    (Class::OptedOut, "", "21610"),
     (Class::Sender, "", "21212 21603 21606"),
     (Class::Throttled, "", "20429 21611"),
     // Not found, when sending, can only mean the account.

@@ -255,6 +255,7 @@ impl Rejection {
             Self::Other => Fault::Rejected,
             Self::Template => Fault::TemplateRefused,
             Self::RecipientLimit => Fault::RecipientLimit,
+            Self::OptedOut => Fault::OptedOut,
         }
     }
 }

@@ -70,6 +70,7 @@ words! {
         CampaignCancelled = "campaign_cancelled",
         Unsubscribed = "unsubscribed",
         MediaGone = "media_gone",
+        OptedOut = "opted_out",
     }
 }
 
@@ -97,6 +98,7 @@ impl Fault {
             }
             Self::Blocked => "The number was put on a blocklist while the message waited.",
             Self::Unsubscribed => "The phone's subscription ended or was paused while the message waited.",
+            Self::OptedOut => "The recipient has opted out at the provider, and is now blocked for marketing.",
             Self::MediaGone => "Its media have passed retention.",
             Self::CampaignCancelled => "Its campaign was cancelled.",
             Self::NoRoute => "The routes were changed, and none matches the message.",

@@ -34,7 +34,10 @@ impl ChannelCounts {
             Some(Outcome::Accepted { .. }) => self.awaited += u64::from(attempt.receipts.is_some()),
             Some(Outcome::Rejected { cause: Rejection::Template, raw }) => self.refuse(template, raw),
             // A channel that can tell a bad number from a good one is working.
-            Some(Outcome::Rejected { cause: Rejection::Destination | Rejection::RecipientLimit, .. }) => {}
+            Some(Outcome::Rejected {
+                cause: Rejection::Destination | Rejection::OptedOut | Rejection::RecipientLimit,
+                ..
+            }) => {}
             Some(outcome) => {
                 self.errors += 1;
                 self.last_error = Some(attempt.raw().cloned().unwrap_or_else(|| outcome.verdict().as_str().into()));

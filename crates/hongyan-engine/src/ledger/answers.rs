@@ -8,6 +8,7 @@ use super::sampling::Sign;
 use crate::metrics::Metrics;
 use hongyan_core::progress::{Attempt, Circumstances, Stage, Term, Verdict};
 use hongyan_core::routing::Way;
+use hongyan_core::traffic::{Outcome, Rejection};
 use hongyan_core::{MessageId, Name, Record, Time};
 
 /// An attempt whose last part has been answered.
@@ -27,9 +28,13 @@ pub(super) fn record(
     routing: &Routing,
     outlets: &Outlets,
 ) -> Vec<Concluded> {
-    let (plan, now) = (batch.plan, batch.now);
+    let (plan, catalog, now, mut opt_outs) = (batch.plan, batch.catalog, batch.now, Vec::new());
     let record = |Answered { channel, node: heard_by, term, key, reply }: &Answered| {
         let changed = batch.edit(reply.id)?;
+        if matches!(reply.answer.outcome, Outcome::Rejected { cause: Rejection::OptedOut, .. }) {
+            // Or the next campaign would reach the phone by another channel.
+            opt_outs.extend(catalog.blocklists.opt_out(&changed.record.message.tenant, changed.record.message.to));
+        }
         if *heard_by != node {
             changed.record.progress.note_late(&reply.answer, now);
             return None;
@@ -62,7 +67,9 @@ pub(super) fn record(
         let (template, code_network) = (message.template.clone(), progress.entered().map(|_| plan.network(message.to)));
         Some(Concluded { id: message.id, way: progress.way().clone(), template, code_network, attempt })
     };
-    answers.iter().filter_map(record).collect()
+    let concluded = answers.iter().filter_map(record).collect();
+    batch.changes.documents.extend(opt_outs);
+    concluded
 }
 
 impl Concluded {

@@ -4,7 +4,7 @@ use super::batch::Batch;
 use super::clerk::Clerk;
 use super::subscribing::{Offer, offers, order_place};
 use crate::Tenant;
-use crate::blocklist::{EVERYONE, Edit};
+use crate::blocklist::EVERYONE;
 use foldhash::HashMap;
 use hongyan_core::address::{Conversation, Destination};
 use hongyan_core::consent::{fold, is_opt_out};
@@ -50,8 +50,10 @@ fn heed_opt_out(batch: &mut Batch, from: Number, Inbound { to, text, .. }: &Inbo
         true => tenants.iter().filter(heeds).map(|tenant| tenant.name.as_str()).collect(),
         false => addressed.into_iter().filter(heeds).map(|tenant| tenant.name.as_str()).collect(),
     };
-    let news = owners.into_iter().filter(|owner| batch.catalog.blocklists.get(owner, from).is_none());
-    batch.changes.documents.extend(news.map(|owner| Edit::OptOut.document(owner, &[from])));
+    batch
+        .changes
+        .documents
+        .extend(owners.into_iter().filter_map(|owner| batch.catalog.blocklists.opt_out(owner, from)));
 }
 
 /// The operator's rules come first. Then the service with the longest number, or of several the one whose keyword it has.

@@ -43,6 +43,6 @@ pub(super) const ACCOUNT: Advice =
     ("Look at the account's state and limits in the provider's console.", "请在服务商控制台查看账号状态及限额。");
 pub(super) const CLOCK: Advice = ("Set this machine's clock.", "请校准本机时间。");
 pub(super) const OPTED_OUT: Advice =
-    ("Stop sending to this number, and block it here.", "请停止向该号码发送，并将其加入黑名单。");
+    ("Only the recipient can lift it at the provider.", "只能由接收方本人在服务商处恢复接收。");
 pub(super) const SIM: Advice = ("Check the SIM card, and the channel's `pin`.", "请检查 SIM 卡及通道的 pin 配置。");
 pub(super) const SIGNAL: Advice = ("Check the antenna and the reception.", "请检查天线及信号。");

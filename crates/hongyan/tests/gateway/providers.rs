@@ -126,6 +126,21 @@ async fn an_error_in_an_http_200_is_each_recipients_own_and_a_template_fault_is_
 }
 
 #[tokio::test]
+async fn a_phone_that_has_opted_out_at_a_provider_gets_no_marketing_by_any_channel() {
+    let ((twilio, first), carrier) = (provider(Vendor::Twilio).await, simulator().await);
+    let mut rig = rig_with(json!([first, channel("carrier", carrier.address())])).await;
+    twilio.change_faults(|faults| faults.refuse_with = Some("21610".into()));
+    let refused = rig.shop.send_until("failed", json!({})).await;
+    assert_has(&refused, json!({"error": {"code": "opted_out", "raw": "21610"}, "attempts": [{"channel": "twilio"}]}));
+
+    rig.crash_and_resume().await;
+    twilio.change_faults(|faults| faults.refuse_with = None);
+    rig.shop.try_send(json!({"class": "marketing"})).await.refused(403, "blocked");
+    rig.shop.try_send(json!({"class": "marketing", "to": OTHER_PHONE})).await.json(202);
+    rig.shop.send_until("delivered", json!({})).await;
+}
+
+#[tokio::test]
 async fn a_channel_is_skipped_until_its_provider_approves_and_a_refusal_just_after_that_is_retried() {
     let ((aliyun, first), (_tencent, second)) = (provider(Vendor::Aliyun).await, provider(Vendor::Tencent).await);
     aliyun.set_template("SMS_1", TemplateState::Pending);

@@ -62,14 +62,14 @@ async fn each_code_has_its_class_and_nothing_else_of_the_answer_is_kept() {
     ];
     let tencent = [
         "Other FailedOperation.ContainSensitiveWord",
-        "Destination FailedOperation.PhoneNumberInBlacklist",
+        "OptedOut FailedOperation.PhoneNumberInBlacklist",
         "Template FailedOperation.TemplateIncorrectOrUnapproved",
         "RecipientLimit LimitExceeded.PhoneNumberOneHourLimit",
         "Throttled RequestLimitExceeded.UinLimitExceeded",
         "Account InternalError.RequestTimeException",
         "InDoubt InternalError.Timeout",
     ];
-    let twilio = ["Other 21617", "Destination 21610", "Throttled 20429", "Account 20005", "Account 21606"];
+    let twilio = ["Other 21617", "OptedOut 21610", "Throttled 20429", "Account 20005", "Account 21606"];
     for (vendor, cases) in VENDORS.into_iter().zip([&aliyun[..], &tencent, &twilio]) {
         let (mut sender, provider) = Sender::to(vendor).await;
         for case in cases {
