@@ -59,7 +59,10 @@ impl Fold {
             }
             return Ok(ended);
         }
-        let mut upsert = db.prepare_cached("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?, ?)")?;
+        // With indexes, `OR REPLACE` would copy each page that a row touches into a statement journal.
+        let mut upsert = db.prepare_cached(
+            "INSERT INTO progress VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET status = ?3, wake = ?4, state = ?5",
+        )?;
         for id in self.ids.by_ref().take(self.least_rows + 2 * arrived) {
             if !recent.active.progress.contains_key(&id) {
                 let filed = &recent.frozen.progress[&id];
