@@ -22,6 +22,7 @@ use crate::{Error, Membership, Reader, Result, Store, Writer};
 use hongyan_core::cluster::{Cluster, Lease, Node, Presence};
 use hongyan_core::progress::Term;
 use parking_lot::{Mutex, RwLock};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Params, Row};
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
@@ -75,6 +76,8 @@ impl Sqlite {
              PRAGMA journal_size_limit = 67108864;
              PRAGMA secure_delete = FAST;",
         )?;
+        // Otherwise a statement with a bound LIMIT is parsed anew each time that it runs.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         writer::SqliteWriter::open(db, self.0.clone())
     }
 

@@ -175,3 +175,12 @@ fn totals_stay_exact_through_folds_and_restarts_in_the_middle_of_them() {
     }
     assert_eq!(number(&Connection::open(folder.path().join("store.db")).unwrap(), "SELECT count(*) FROM totals"), 3);
 }
+
+#[test]
+fn the_writer_parses_a_statement_once_whatever_its_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let writer = Sqlite::open(&folder.path().join("store.db")).unwrap().open_writer().unwrap();
+    let mut statement = writer.db.prepare("SELECT id FROM queue WHERE lane = 1 ORDER BY due, id LIMIT ?").unwrap();
+    (1..4).for_each(|limit| assert!(!statement.exists([limit]).unwrap()));
+    assert_eq!(statement.get_status(rusqlite::StatementStatus::RePrepare), 0);
+}

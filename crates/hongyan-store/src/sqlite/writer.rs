@@ -42,7 +42,7 @@ const PROBE_BYTES: i64 = 256 << 10;
 const MOST_STALE_TIMERS: usize = 1000;
 
 pub(super) struct SqliteWriter {
-    db: Connection,
+    pub(super) db: Connection,
     shared: Arc<Shared>,
     /// `None` after a failed transaction, which leaves it unknown what memory should hold.
     state: Option<State>,
