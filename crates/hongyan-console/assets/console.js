@@ -18,9 +18,10 @@ if (address.searchParams.has("done")) {
   history.replaceState(null, "", address);
 }
 
-// On a phone, the menu is a strip that scrolls.
-const current = document.querySelector("aside [aria-current]");
-current?.parentElement.scrollTo({ left: current.offsetLeft - 100 });
+// On a phone, the menu and the tabs are strips that scroll.
+for (const current of document.querySelectorAll("[aria-current]")) {
+  current.parentElement.scrollTo({ left: current.offsetLeft - 100 });
+}
 
 function offline() {
   const banner = Object.assign(document.createElement("div"), { className: "banner bad offline", role: "alert" });

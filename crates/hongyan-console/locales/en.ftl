@@ -38,6 +38,7 @@ more = Next page
 nothing-here = Nothing here.
 nothing-yet = Nothing fits so far, but there is more to look through.
 filter = Filter
+show = Show
 export = Export xlsx
 import = Import
 save = Save

@@ -38,6 +38,7 @@ more = 下一页
 nothing-here = 暂无内容。
 nothing-yet = 已查看的部分没有匹配项，可继续向后查找。
 filter = 筛选
+show = 查看
 export = 导出 xlsx
 import = 导入
 save = 保存

@@ -11,6 +11,8 @@ pub(crate) struct Page {
     pub badge: Option<Cell>,
     pub actions: Vec<Form>,
     pub tabs: Vec<Tab>,
+    /// In place of too many tabs.
+    pub chooser: Option<Form>,
     pub cards: Vec<Card>,
     /// The script fetches it again every few seconds.
     pub is_live: bool,

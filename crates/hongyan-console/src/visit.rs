@@ -3,7 +3,7 @@
 use crate::Console;
 use crate::serve::{Answer, Failure, Outcome};
 use crate::users::{Role, TOKEN};
-use crate::view::{Cell, Field, Page, Tab, figure, select, text};
+use crate::view::{Cell, Field, Form, Page, Purpose, Tab, figure, select, text};
 use crate::words::Language;
 use hongyan_core::Time;
 use hongyan_doors::{Problem, Upload};
@@ -20,6 +20,7 @@ use std::net::IpAddr;
 use std::str::FromStr;
 use std::sync::Arc;
 
+const MOST_TABS: usize = 8;
 /// Rows on one page.
 pub(crate) const PAGE: usize = 50;
 
@@ -213,18 +214,20 @@ impl Visit {
         field
     }
 
-    pub(crate) fn tabs_of_tenants(&self, current: &str) -> Vec<Tab> {
-        let tab = |Tenant { name, .. }| Tab {
+    /// A page of one tenant's, with a way to each other's: tabs for a few, and a list for many.
+    pub(crate) fn tenants_page(&self, title: &str, current: &str, none: Option<&str>) -> Page {
+        let (mut page, choice) = (self.page(title), self.tenants(none).holding(current));
+        let tab = |(name, text): (String, String)| Tab {
             href: link(&self.path, [("tenant", &*name)]),
             is_current: name == current,
-            text: name.into(),
+            text,
         };
-        self.engine.tenants().into_iter().map(tab).collect()
-    }
-
-    /// With only one tenant there is nothing to choose.
-    pub(crate) fn tenant_tabs(&self, current: &Tenant) -> Vec<Tab> {
-        Some(self.tabs_of_tenants(&current.name)).filter(|tabs| tabs.len() > 1).unwrap_or_default()
+        match choice.options.len() {
+            ..=1 => {}
+            ..=MOST_TABS => page.tabs = choice.options.into_iter().map(tab).collect(),
+            _ => page.chooser = Some(Form::new(Purpose::Filter, &self.path, "show").with([choice])),
+        }
+        page
     }
 
     /// Keys and paths.

@@ -2,7 +2,7 @@
 
 use super::exported;
 use crate::serve::Outcome;
-use crate::view::{Block, Form, Page, Purpose, Tab, Table, buttons, count, field, required, text};
+use crate::view::{Block, Form, Page, Purpose, Table, buttons, count, field, required, text};
 use crate::visit::{PAGE, V, Visit, link, scope};
 use hongyan_core::Number;
 use hongyan_core::consent::BlockScope;
@@ -35,13 +35,12 @@ pub(super) async fn show(v: V) -> Outcome {
     };
     let filter =
         form(Purpose::Filter, "/blocklist", "filter").with([field("number", "tel").holding(v.field("number"))]);
-    let everyone = Tab { text: v.t("all-tenants"), href: "/blocklist".into(), is_current: tenant.is_none() };
-    let tabs = [everyone].into_iter().chain(v.tabs_of_tenants(v.field("tenant"))).collect();
+    let page = v.tenants_page("blocklist", v.field("tenant"), Some("all-tenants"));
     let scopes = || v.choice("scope", None, "scope", BlockScope::WORDS);
     let add = form(Purpose::Change, "/blocklist", "block").primary().with([required("number", "tel"), scopes()]);
     let import = form(Purpose::Change, "/blocklist/import", "import")
         .with([required("file", "file").hinting("list-hint"), scopes()]);
-    Page { actions: vec![form(Purpose::Download, "/blocklist/export", "export")], tabs, ..v.page("blocklist") }
+    Page { actions: vec![form(Purpose::Download, "/blocklist/export", "export")], ..page }
         .card("block-number", 6, [Block::Form(add)])
         .card("import-list", 6, [Block::Form(import)])
         .card("", 12, [Block::Form(filter), Table::new(["number", "scope", ""], entries.iter().map(row)).then(next)])

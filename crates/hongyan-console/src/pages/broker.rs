@@ -11,6 +11,11 @@ fn amqp(v: &Visit) -> Result<&hongyan_doors::amqp::Amqp, Refusal> {
     v.console.settings.amqp.as_deref().ok_or_else(|| Refusal::new(Code::NotFound, "this node has no broker"))
 }
 
+/// Many JSON libraries write each Chinese character as an escape.
+fn legible(body: &str) -> String {
+    serde_json::from_str::<serde_json::Value>(body).map_or_else(|_| body.into(), |json| json.to_string())
+}
+
 pub(super) async fn show(v: V) -> Outcome {
     let tenants = Vec::from_iter(v.engine.tenants().into_iter().filter(|tenant| tenant.amqp));
     let Some(tenant) = tenants.iter().find(|it| it.name == v.field("tenant")).or(tenants.first()) else {
@@ -24,7 +29,7 @@ pub(super) async fn show(v: V) -> Outcome {
             code(&letter.message_id).above(letter.queue),
             maybe(letter.detail.as_ref()).classed("words").above(letter.code.as_deref().unwrap_or_default()),
             // It may hold a URL with a secret.
-            maybe(letter.body.as_ref().filter(|_| v.may_change())).classed("code words"),
+            maybe(letter.body.as_deref().filter(|_| v.may_change()).map(legible)).classed("code words"),
             buttons(letter.id.as_ref().map(|id| replay("replay").hiding("id", id))),
         ]
     });

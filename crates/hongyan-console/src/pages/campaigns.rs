@@ -53,7 +53,7 @@ pub(super) async fn list(v: V) -> Outcome {
         field("from", "text"),
         field("rate", "number"),
     ]);
-    Page { tabs: v.tenant_tabs(&tenant), ..v.page("campaigns") }
+    v.tenants_page("campaigns", &tenant.name, None)
         .live()
         .card("", 12, [Table::new(heads, found.items.iter().map(row)).or("no-campaigns").then(v.older(found.next))])
         .card("new-campaign", 12, [Block::Form(upload)])

@@ -1,7 +1,7 @@
 //! Texts from phones, and the subscriptions that come of them.
 
 use crate::serve::Outcome;
-use crate::view::{Block, Form, Page, Purpose, Table, buttons, code, count, field, maybe, text};
+use crate::view::{Block, Form, Purpose, Table, buttons, code, count, field, maybe, text};
 use crate::visit::{PAGE, V, link, scope};
 use hongyan_core::money::Money;
 use hongyan_core::subscription::{SubscriptionStatus, Wish};
@@ -93,7 +93,7 @@ pub(super) async fn subscriptions(v: V) -> Outcome {
     let list =
         Table::new(["phone", "service", "status", "time", "last-change", ""], found.items.iter().map(subscribed));
     let list = [Block::Form(filter), list.then(v.older(found.next).filter(|_| v.may_change()))];
-    Page { tabs: v.tenant_tabs(&tenant), ..v.page("subscriptions") }
+    v.tenants_page("subscriptions", &tenant.name, None)
         .card("services", 12, [Table::new(heads, services.iter().map(offered)).or("no-services").whole()])
         .card("subscribers", 12, list.into_iter().filter(|_| !services.is_empty()))
         .show()

@@ -78,7 +78,9 @@ pub(super) async fn unmatched(v: V) -> Outcome {
     let table = Table::new(["time", "channel", "carrier-id", "to", "receipt"], found.items.iter().map(row));
     let mut page = v.page("unmatched");
     page.tabs = v.tabs(&TABS);
-    page.card("", 12, [table.then(v.older(found.next))]).show()
+    let channels = v.engine.health().channels.into_iter();
+    let cures = channels.filter_map(|it| Some(Block::Banner("warn", it.name.into(), vec![it.advice?.into()])));
+    page.card("", 12, cures.chain([table.then(v.older(found.next))])).show()
 }
 
 pub(super) async fn replay(v: V) -> Outcome {

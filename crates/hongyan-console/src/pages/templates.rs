@@ -72,7 +72,7 @@ pub(super) async fn show(v: V) -> Outcome {
         .hiding("tenant", &tenant.name)
         .hiding("new", "yes")
         .with([required("name", "text")]);
-    Page { tabs: v.tenant_tabs(&tenant), ..v.page("templates") }
+    v.tenants_page("templates", &tenant.name, None)
         .card("", 12, [table.then(next)])
         .card("new-template", 12, [editor(&v, new, &Template::new(String::new()))])
         .show()

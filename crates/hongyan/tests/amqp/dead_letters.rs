@@ -114,7 +114,7 @@ async fn the_console_lists_and_replays_them() {
     let app = App::new();
     let (rig, blocked) = (app.gateway(json!({}), json!({})).await, format!("/v1/blocklist/{PHONE}"));
     rig.shop.call("PUT", &blocked, r#"{"scope": "all"}"#).await.json(200);
-    app.publish("send", json!([{"message_id": "order-7", "body": message(json!({}))}])).await;
+    app.publish("send", json!([{"message_id": "order-7", "body": message(json!({"text": "你好"}))}])).await;
     rig.shop.await_json("/v1/amqp/dead", json!({"total": 1})).await;
     rig.shop.call("DELETE", &blocked, "").await;
 
@@ -122,7 +122,8 @@ async fn the_console_lists_and_replays_them() {
     let console = rig.admin.with("cookie", login.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap());
     let page = console.get("/dead/broker").await.text;
     assert!(page.contains("order-7") && page.contains("blocklist for") && !page.contains('⟦'), "{page}");
+    assert!(page.contains("你好"), "Python's escapes are shown: {page}");
     let csrf = page.split_once(r#"name="csrf" value=""#).unwrap().1.split('"').next().unwrap();
     assert_eq!(console.call("POST", "/dead/broker", format!("csrf={csrf}&tenant={}", app.tenant)).await.status, 303);
-    assert_eq!(await_texts(&rig, 1).await, ["hello"]);
+    assert_eq!(await_texts(&rig, 1).await, ["你好"]);
 }

@@ -117,3 +117,31 @@ async fn pages_are_whole_in_both_languages_and_a_viewer_sees_no_number_and_chang
         }
     }
 }
+
+#[tokio::test]
+async fn many_tenants_are_chosen_from_a_list_and_few_from_tabs() {
+    for (count, mark) in [(3, r#"?tenant=t2" aria-current"#), (20, r#"value="t2" selected"#)] {
+        let others =
+            (1..count).map(|it| json!({"name": format!("t{it}"), "api_keys": [format!("made-up-key-of-t{it:03}")]}));
+        let tenants = Vec::from_iter([json!({})].into_iter().chain(others));
+        let rig = Rig::with(json!({"admin": users(), "tenant": tenants})).await;
+        let li = Visitor::of(&rig, "li").await;
+        for path in ["/campaigns", "/templates", "/subscriptions", "/blocklist"] {
+            let page = li.page(&format!("{path}?tenant=t2")).await;
+            assert!(page.contains(mark), "{path}: {page}");
+            assert_eq!(page.contains(&format!("{path}?tenant=t1")), count == 3, "{path}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn unmatched_receipts_are_shown_with_the_setting_that_would_match_them() {
+    let (rig, _peer, mut link) = Rig::with_peer(json!({"admin": users(), "early_receipt_wait": "1s"})).await;
+    let id = rig.shop.send(json!({})).await;
+    link.take("1a2b3c").await;
+    rig.shop.await_status(&id, "submitted").await;
+    link.report(PHONE, "1715004", "DELIVRD").await;
+    let li = Visitor::of(&rig, "li").await;
+    li.await_page("/messages/unmatched", "1715004").await;
+    li.await_page("/messages/unmatched", "hex-to-decimal").await;
+}
