@@ -239,12 +239,13 @@ impl Inbox {
         while self.has_work() {
             self.offer().await?;
         }
+        let has_held_some = !self.unsettled.is_empty();
         while let Ok(Some(Ok(moved))) = timeout(2 * SECOND, self.moving.join_next()).await {
             self.moved(moved).await?;
         }
         // Behind one that is held each acknowledgement is a frame of its own. A quorum queue falls behind with many,
         // and a channel that closes then drops them. With the consumer cancelled, nothing tells when it has caught up.
-        if !self.unsettled.is_empty() {
+        if has_held_some {
             sleep(SECOND).await;
         }
         answer(self.channel.close(REPLY_SUCCESS, "".into())).await
