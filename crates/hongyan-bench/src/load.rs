@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use hongyan_core::Name;
 use hongyan_sim::Simulator;
 use hongyan_sim::mmsc::Mmsc;
+use hongyan_sim::modem::Modem;
 use hongyan_sim::{Received, providers};
 use parking_lot::Mutex;
 use std::ops::Range;
@@ -132,6 +133,15 @@ impl Load {
             let [_, picture, text] = &request.mms.attachments[..] else { bail!("an MMS has other than three parts") };
             ensure!(picture.bytes.len() == media_bytes, "a picture was garbled");
             self.arrive_whole(Name::default(), request.recipient.clone(), str::from_utf8(&text.bytes)?.into())?;
+        }
+    }
+
+    /// The modem lives as long as this.
+    pub(crate) async fn watch_modem(self: Arc<Self>, modem: Modem) -> Result<()> {
+        let mut texts = modem.watch();
+        loop {
+            let text = texts.recv().await?;
+            self.arrive_whole(text.from, text.to, text.text)?;
         }
     }
 

@@ -9,6 +9,7 @@ use crate::tally::Tally;
 use crate::{Options, Store};
 use anyhow::{Context, Result, ensure};
 use hongyan_sim::mmsc::{self, Mmsc};
+use hongyan_sim::modem::Modem;
 use hongyan_sim::{Credentials, Simulator, providers};
 use hongyan_testbed::Broker;
 use hongyan_testbed::Server;
@@ -131,6 +132,7 @@ impl Stage {
             let mmsc = mmsc.insert(Mmsc::new(ANY_PORT, mmsc::Options { keep: 0, ..Default::default() }).await?);
             mmsc.call_back(&format!("http://{http}/callbacks/mmsc"), None)?;
         }
+        let modem = (link == Link::Modem).then(|| Modem::start(None, Default::default(), 0)).transpose()?;
         let broker = matches!(setup.door, Door::Amqp | Door::AmqpRelay).then(Broker::start);
         let others = provider.iter().map(|it| it.address()).chain(mmsc.iter().map(Mmsc::address));
         let (addresses, folder) =
@@ -140,8 +142,9 @@ impl Stage {
             Box::new(Kannel(wiring))
         } else {
             let (database_url, broker_url) = (database.as_ref().map(Server::url), broker.as_ref().map(Broker::url));
-            let environment = slow_disk(folder.path(), setup.sync_delay)?;
-            Box::new(Hongyan { wiring, setup, binary: options.binary()?, database_url, broker_url, environment })
+            let (binary, environment) = (options.binary()?, slow_disk(folder.path(), setup.sync_delay)?);
+            let modem = modem.as_ref().map(|it| it.path().into());
+            Box::new(Hongyan { wiring, setup, binary, database_url, broker_url, modem, environment })
         };
         let (file, content) = gateway.configuration()?;
         std::fs::write(folder.path().join(file), content)?;
@@ -158,6 +161,9 @@ impl Stage {
         }
         if let Some(mmsc) = mmsc {
             tasks.spawn(load.clone().watch_mmsc(mmsc, setup.media_bytes));
+        }
+        if let Some(modem) = modem {
+            tasks.spawn(load.clone().watch_modem(modem));
         }
         let (processes, opened_at) = (Vec::new(), Instant::now());
         Ok(Self {

@@ -25,6 +25,8 @@ pub(crate) struct Hongyan {
     /// Without one, the store is SQLite.
     pub(crate) database_url: Option<String>,
     pub(crate) broker_url: Option<String>,
+    /// The pseudo-terminal of a simulated one.
+    pub(crate) modem: Option<String>,
     /// What the process is started with.
     pub(crate) environment: Vec<String>,
 }
@@ -60,6 +62,7 @@ impl Hongyan {
             Link::Cmpp3 => json!({"kind": "cmpp", "version": "3.0"}),
             Link::Sgip => json!({"kind": "sgip", "node_id": 3_010_012_345u32, "listen": self.wiring.extra}),
             Link::Smgp => json!({"kind": "smgp"}),
+            Link::Modem => unreachable!("a modem has no address"),
             Link::Mm7 => {
                 return json!({
                     "name": "mmsc", "kind": "mm7", "endpoint": format!("http://{address}/mm7"), "sender": SENDER,
@@ -141,6 +144,9 @@ impl Gateway for Hongyan {
             "tenant": (0..self.setup.tenants).map(|number| self.tenant(number)).collect::<Value>(),
             "channel": carriers.iter().enumerate().map(|(place, &at)| self.channel(place, at)).collect::<Value>(),
         });
+        if let Some(device) = &self.modem {
+            file["channel"] = json!([{"name": "modem", "kind": "modem", "device": device, "sender": "+8613900000009"}]);
+        }
         match self.setup.door {
             Door::Smpp => file["listener"] = json!([{"kind": "smpp", "listen": extra}]),
             Door::Cmpp => file["listener"] = json!([{"kind": "cmpp", "listen": extra}]),

@@ -30,6 +30,7 @@ pub(crate) enum Link {
     Smgp,
     Twilio,
     Mm7,
+    Modem,
 }
 
 /// By which the load comes.
@@ -49,14 +50,14 @@ pub(crate) enum Door {
 }
 
 impl Link {
-    /// `None` for a provider.
+    /// `None` for a provider or a modem.
     pub(crate) fn protocol(self) -> Option<Protocol> {
         Some(match self {
             Self::Smpp => Protocol::Smpp,
             Self::Cmpp2 | Self::Cmpp3 => Protocol::Cmpp,
             Self::Sgip => Protocol::Sgip,
             Self::Smgp => Protocol::Smgp,
-            Self::Twilio | Self::Mm7 => return None,
+            Self::Twilio | Self::Mm7 | Self::Modem => return None,
         })
     }
 }

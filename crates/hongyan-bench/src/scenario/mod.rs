@@ -96,6 +96,8 @@ pub(crate) enum Scenario {
     Inbound,
     /// `cycle` over MM7 with a picture of 50 KB, in pairs with one of 1 KB
     Mms,
+    /// `cycle` through a modem that answers at once, on a pseudo-terminal
+    Modem,
     /// `cycle` with templates, 1,000 connections and 500 tenants, each in pairs with the plain one
     Shapes,
     /// `cycle` over one connection, with a carrier 50 ms away, and on a disk whose syncs take 5 ms
@@ -118,6 +120,7 @@ impl Scenario {
             Self::Cycle | Self::Doors | Self::Inbound | Self::Shapes => (CYCLE, 3),
             Self::Amqp => (Setup { door: Door::Amqp, messages: 100_000, ..CYCLE }, 3),
             Self::Mms => (Setup { link: Link::Mm7, media_bytes: 50_000, messages: 30_000, ..CYCLE }, 3),
+            Self::Modem => (Setup { link: Link::Modem, messages: 5000, ..CYCLE }, 3),
             Self::Waits => (Setup { messages: 20_000, ..CYCLE }, 1),
             Self::Outstanding => (Setup { receipt_jitter: Duration::from_secs(90), messages: 3_000_000, ..CYCLE }, 1),
             Self::History => (Setup { messages: 10_000_000, ..CYCLE }, 1),
