@@ -223,8 +223,8 @@ impl Visit {
             text,
         };
         match choice.options.len() {
-            ..=1 => {}
-            ..=MOST_TABS => page.tabs = choice.options.into_iter().map(tab).collect(),
+            0 | 1 => {}
+            2..=MOST_TABS => page.tabs = choice.options.into_iter().map(tab).collect(),
             _ => page.chooser = Some(Form::new(Purpose::Filter, &self.path, "show").with([choice])),
         }
         page
