@@ -102,9 +102,10 @@ impl Amqp {
         let open = async {
             let connection = settings.broker.connect("dead letters").await?;
             let (channel, queue) = Queue::Dead.declare(&connection, tenant, settings.queue_type).await?;
-            let letters = Queue::Dead.consume(&channel, tenant, REACH as u16).await?;
-            answer(channel.confirm_select(Default::default())).await?;
             let total = queue.message_count() as usize;
+            // No more than were counted: one that is on its way at the cancel would go back ahead of all the others.
+            let letters = Queue::Dead.consume(&channel, tenant, total.clamp(1, REACH) as u16).await?;
+            answer(channel.confirm_select(Default::default())).await?;
             Ok(Reading { tenant, connection, channel, letters, total, seen: 0, removed: 0, _turn })
         };
         open.await.map_err(unavailable)

@@ -1,6 +1,6 @@
 //! Messages that are refused.
 
-use crate::harness::{OTHER_PHONE, PHONE, assert_has, column, message, string};
+use crate::harness::{OTHER_PHONE, PHONE, assert_has, column, in_time, message, string};
 use crate::stage::{App, await_texts};
 use serde_json::json;
 
@@ -89,6 +89,24 @@ async fn dead_letters_are_listed_replayed_and_deleted() {
     assert_eq!(rig.admin.call("POST", &all, "").await.json(202), json!({"replayed": 3}));
     assert_eq!(await_texts(&rig, 3).await, ["a", "b", "code"]);
     shop.await_json("/v1/amqp/dead", json!({"data": [{"message_id": "bad"}], "total": 1})).await;
+}
+
+#[tokio::test]
+async fn letters_that_die_during_a_listing_keep_their_place() {
+    let app = App::new();
+    let rig = app.gateway(json!({"prefetch": 1}), json!({"classes": ["otp"]})).await;
+    let _flood = app.flood(0..100);
+    // With no pause, so that listings end while letters arrive.
+    let listings = async {
+        loop {
+            let list = rig.shop.get("/v1/amqp/dead?limit=100").await.json(200);
+            if list["total"] == 100 {
+                return list;
+            }
+        }
+    };
+    let list = in_time("every letter", listings).await;
+    assert_eq!(column(&list["data"], "/message_id"), Vec::from_iter((0..100).map(|it| it.to_string())));
 }
 
 #[tokio::test]
